@@ -1,0 +1,26 @@
+"""Turn 3D shapes into tokens, and tokens into point clouds with normals.
+
+Importing this package needs only numpy, so that Blender can; `load` brings in torch.
+"""
+
+from __future__ import annotations
+
+from os import PathLike
+from typing import TYPE_CHECKING
+
+from .errors import Cancelled, ShapeTokensError
+from .geometry.shapes import Cloud, Mesh
+from .tokens import Tokens
+
+if TYPE_CHECKING:
+    from .operations import Model
+
+__version__ = "0.1.0.dev0"
+__all__ = ["Cancelled", "Cloud", "Mesh", "ShapeTokensError", "Tokens", "load"]
+
+
+def load(model: str | PathLike[str] | None = None, device: str = "auto") -> Model:
+    """Load a checkpoint, by default the shipped one, onto `device`: auto, cpu, mps, cuda or cuda:N."""
+    from .operations import Model
+
+    return Model.load(model, device)

@@ -1,0 +1,41 @@
+"""The one surface sampler, shared by Blender, the CLI, Python and training."""
+
+import numpy as np
+
+from ..errors import ShapeTokensError
+from .shapes import Cloud, Mesh
+
+GOLDEN = (5**0.5 - 1) / 2
+
+
+def sample_surface(mesh: Mesh, count: int, seed: int = 0) -> Cloud:
+    """`count` points with face normals, even by area and in random order.
+
+    The draw is stratified, so a region's share of the points is close to its share of the area.
+    Faces without area or with non-finite corners get no points.
+    """
+    rng = np.random.default_rng(seed)
+    corner = mesh.vertices.take(mesh.faces[:, 0], 0)
+    with np.errstate(invalid="ignore", over="ignore"):
+        edge_b, edge_c = (mesh.vertices.take(mesh.faces[:, i], 0) - corner for i in (1, 2))
+        cross = np.cross(edge_b, edge_c)
+        area = np.nan_to_num(np.sqrt(np.einsum("ij,ij->i", cross, cross)), posinf=0)
+    if not area.any():
+        raise ShapeTokensError("the mesh has no surface: its faces are missing, without area or not finite")
+
+    ends = area.cumsum()
+    position = (np.arange(count) + rng.random(count)) * (ends[-1] / count)
+    order = rng.permutation(count)
+    face = ends.searchsorted(position, side="right").clip(max=area.nonzero()[0][-1])[order]
+    # Within a face, what is left of the position sweeps out from a corner while golden steps go across.
+    out = np.sqrt((1 - (ends[face] - position[order]) / area[face]).clip(0, 1))
+    across = (order * GOLDEN + rng.random()) % 1
+    b, c = (out * across)[:, None], (out * (1 - across))[:, None]
+
+    def blend(values: np.ndarray) -> np.ndarray:
+        first, second, third = (values.reshape(len(values), -1)[mesh.faces[face, i]] for i in range(3))
+        return (first + b * (second - first) + c * (third - first)).astype(np.float32).reshape(count, *values.shape[1:])
+
+    points = corner.take(face, 0) + b * edge_b.take(face, 0) + c * edge_c.take(face, 0)
+    attributes = {name: blend(values) for name, values in mesh.attributes.items()}
+    return Cloud(points, cross.take(face, 0) / area[face, None], attributes, exact=True)

@@ -1,0 +1,55 @@
+"""The two kinds of geometry that go in and come out."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..errors import ShapeTokensError
+
+
+def _triples(values: np.ndarray, name: str, dtype: type) -> np.ndarray:
+    array = np.asarray(values)
+    kinds, kind = ("iu", "whole numbers") if dtype is np.int64 else ("iuf", "numbers")
+    if array.ndim != 2 or array.shape[1] != 3 or array.dtype.kind not in kinds:
+        raise ShapeTokensError(f"{name} must be [n, 3] {kind}, not {list(array.shape)} of {array.dtype}")
+    return array.astype(dtype, copy=False)
+
+
+@dataclass(eq=False)
+class Cloud:
+    points: np.ndarray  # [n, 3] float64
+    normals: np.ndarray | None = None  # [n, 3] float32
+    attributes: dict[str, np.ndarray] = field(default_factory=dict)  # [n] or [n, 3] float32 each
+    exact: bool = False  # drawn from a mesh, so even by area, without noise or outliers
+
+    def __post_init__(self) -> None:
+        self.points = _triples(self.points, "points", np.float64)
+        if self.normals is not None:
+            self.normals = _triples(self.normals, "normals", np.float32)
+        for name, values in {"normals": self.normals, **self.attributes}.items():
+            if values is not None and len(values) != len(self):
+                raise ShapeTokensError(f"there are {len(self):,} points but {len(values):,} {name}")
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def take(self, index: np.ndarray | slice) -> Cloud:
+        """The points that `index` picks, with everything that they carry."""
+        normals = None if self.normals is None else self.normals[index]
+        attributes = {name: values[index] for name, values in self.attributes.items()}
+        return Cloud(self.points[index], normals, attributes, self.exact)
+
+
+@dataclass(eq=False)
+class Mesh:
+    vertices: np.ndarray  # [v, 3] float64
+    faces: np.ndarray  # [f, 3] int64, counter-clockwise seen from outside
+    attributes: dict[str, np.ndarray] = field(default_factory=dict)  # [v] or [v, 3] float32 each
+
+    def __post_init__(self) -> None:
+        self.vertices = _triples(self.vertices, "vertices", np.float64)
+        self.faces = _triples(self.faces, "faces", np.int64)
+        if self.faces.size and not 0 <= self.faces.min() <= self.faces.max() < len(self.vertices):
+            raise ShapeTokensError(f"a face refers to a vertex beyond the {len(self.vertices):,} that the mesh has")

@@ -1,0 +1,57 @@
+"""Each operation's options, with their defaults, limits and help, declared once for every interface."""
+
+from dataclasses import dataclass, field, fields
+from numbers import Integral
+from typing import Any
+
+from .errors import ShapeTokensError
+
+MAX_TOKENS = 65_536
+MAX_POINTS = 50_000_000
+SAMPLES_PER_TOKEN = 64
+
+
+def option(default: Any, help: str, *, low: int = 0, high: int = 0, choices: tuple[str, ...] = ()) -> Any:
+    """A switch, one of `choices`, or a whole number from `low` to `high`, as the default's type says."""
+    return field(default=default, metadata={"help": help, "low": low, "high": high, "choices": choices})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    seed: int = option(0, "The same seed gives the same result", high=2**31 - 1)
+
+    def __post_init__(self) -> None:
+        for spec in fields(self):
+            value, low, high = getattr(self, spec.name), spec.metadata["low"], spec.metadata["high"]
+            if isinstance(spec.default, bool):
+                valid, expected = isinstance(value, bool), "true or false"
+            elif choices := spec.metadata["choices"]:
+                valid, expected = isinstance(value, str) and value in choices, " or ".join(choices)
+            else:
+                valid = isinstance(value, Integral) and not isinstance(value, bool) and low <= int(value) <= high
+                expected = f"a whole number from {low:,} to {high:,}"
+            if not valid:
+                raise ShapeTokensError(f"{spec.name} must be {expected}, not {value!r:.40}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class EncodeOptions(Options):
+    tokens: int = option(
+        4096, "More tokens keep more detail. A small or noisy cloud gets fewer", low=1, high=MAX_TOKENS
+    )
+
+    @property
+    def samples(self) -> int:
+        """How many points to draw from a mesh."""
+        return max(SAMPLES_PER_TOKEN * self.tokens, 16_384)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DecodeOptions(Options):
+    points: int = option(100_000, "How many points to make", low=1, high=MAX_POINTS)
+    steps: int = option(0, "Steps of the Heun solver; 0 leaves it to the model", high=1000)
+    normals: str = option(
+        "auto",
+        "auto uses the model's outward normals if it has them; zero-shot derives unsigned ones from the flow",
+        choices=("auto", "zero-shot"),
+    )

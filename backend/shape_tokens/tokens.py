@@ -1,0 +1,66 @@
+"""A shape's tokens, and their bytes in a `.tokens` file, a .blend file or a message."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import msgpack
+import numpy as np
+
+from .errors import ShapeTokensError
+
+MAGIC = b"SHAPETOK"
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Tokens:
+    """The model sees a shape at unit size: a point `p` of its own lies at `origin + scale * p`."""
+
+    values: np.ndarray  # [k, d] float32
+    origin: np.ndarray  # [3] float64
+    scale: float
+    space: str  # which tokenizer made them; they mean nothing to another
+
+    def __post_init__(self) -> None:
+        if self.values.ndim != 2 or not self.values.size or self.origin.shape != (3,):
+            raise ShapeTokensError("tokens must be a [k, d] array with an origin of three numbers")
+        if not (np.isfinite(self.values).all() and np.isfinite(self.origin).all() and 0 < self.scale < np.inf):
+            raise ShapeTokensError("the tokens hold a number that is not finite, or a scale that is not positive")
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def to_bytes(self) -> bytes:
+        return MAGIC + msgpack.packb(
+            {
+                "version": FORMAT_VERSION,
+                "space": self.space,
+                "origin": self.origin.tolist(),
+                "scale": float(self.scale),
+                "shape": self.values.shape,
+                "values": self.values.astype("<f4").tobytes(),
+            }
+        )
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Tokens:
+        if not data.startswith(MAGIC):
+            raise ShapeTokensError("this is not a token file")
+        try:
+            stored = msgpack.unpackb(data[len(MAGIC) :])
+            if stored["version"] > FORMAT_VERSION:
+                raise ShapeTokensError(f"token format {stored['version']} is newer than this program: upgrade it")
+            values = np.frombuffer(stored["values"], "<f4").reshape(stored["shape"]).astype(np.float32)
+            return cls(values, np.array(stored["origin"], float), float(stored["scale"]), str(stored["space"]))
+        except (ValueError, KeyError, TypeError) as error:
+            raise ShapeTokensError("the token file is truncated or damaged") from error
+
+    def save(self, path: str | PathLike[str]) -> None:
+        Path(path).write_bytes(self.to_bytes())
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Tokens:
+        return cls.from_bytes(Path(path).read_bytes())
