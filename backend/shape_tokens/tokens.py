@@ -10,6 +10,7 @@ import msgpack
 import numpy as np
 
 from .errors import ShapeTokensError
+from .files import atomic_write
 
 MAGIC = b"SHAPETOK"
 FORMAT_VERSION = 1
@@ -48,19 +49,29 @@ class Tokens:
     @classmethod
     def from_bytes(cls, data: bytes) -> Tokens:
         if not data.startswith(MAGIC):
-            raise ShapeTokensError("this is not a token file")
+            raise ShapeTokensError(
+                "the token file is truncated" if MAGIC.startswith(data) else "it is not a token file"
+            )
         try:
             stored = msgpack.unpackb(data[len(MAGIC) :])
             if stored["version"] > FORMAT_VERSION:
                 raise ShapeTokensError(f"token format {stored['version']} is newer than this program: upgrade it")
             values = np.frombuffer(stored["values"], "<f4").reshape(stored["shape"]).astype(np.float32)
             return cls(values, np.array(stored["origin"], float), float(stored["scale"]), str(stored["space"]))
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, OverflowError) as error:
             raise ShapeTokensError("the token file is truncated or damaged") from error
 
     def save(self, path: str | PathLike[str]) -> None:
-        Path(path).write_bytes(self.to_bytes())
+        with atomic_write(path) as temporary:
+            temporary.write_bytes(self.to_bytes())
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Tokens:
-        return cls.from_bytes(Path(path).read_bytes())
+        try:
+            with Path(path).open("rb") as file:
+                data = file.read(len(MAGIC))
+                return cls.from_bytes(data + file.read() if data == MAGIC else data)  # a foreign file may be huge
+        except OSError as error:
+            raise ShapeTokensError(f"cannot read {path}: {error.strerror}") from error
+        except ShapeTokensError as error:
+            raise ShapeTokensError(f"cannot read {path}: {error}") from error

@@ -1,5 +1,7 @@
-"""Shapes in and out of files. Importing this needs only numpy; reading a mesh brings in trimesh."""
+"""Shapes in and out of files. Importing this needs only numpy; each reader is imported when it is used."""
 
 from .atomic import atomic_write
+from .ply import write_ply
+from .reading import SHAPE_SUFFIXES, read_shape
 
-__all__ = ["atomic_write"]
+__all__ = ["SHAPE_SUFFIXES", "atomic_write", "read_shape", "write_ply"]

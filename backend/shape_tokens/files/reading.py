@@ -1,0 +1,56 @@
+"""Pick the reader for a file, and give every reader's failures and results one form."""
+
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import ShapeTokensError
+from ..geometry.shapes import Cloud, Mesh
+
+MAX_FILE_BYTES = 2**32
+READERS = {
+    ".obj": ("obj", "read_obj"),
+    ".ply": ("ply", "read_ply"),
+    ".off": ("off", "read_off"),
+    ".stl": ("scenes", "read_stl"),
+    **dict.fromkeys((".glb", ".gltf"), ("scenes", "read_gltf")),
+    **dict.fromkeys((".xyz", ".csv", ".tsv", ".pts", ".asc"), ("tables", "read_table")),
+    ".npy": ("tables", "read_npy"),
+}
+SHAPE_SUFFIXES = tuple(READERS)
+
+
+def read_shape(path: str | PathLike[str]) -> Mesh | Cloud:
+    """The mesh in a file or, if it has no faces, its finite points. Errors name the file."""
+    path = Path(path)
+    try:
+        return _read(path)
+    except OSError as error:
+        raise ShapeTokensError(f"cannot read {path}: {error.strerror or error}") from error
+    except ShapeTokensError as error:
+        raise ShapeTokensError(f"cannot read {path}: {error}") from error
+    except MemoryError as error:
+        raise ShapeTokensError(f"cannot read {path}: there is not enough memory") from error
+    except (ValueError, LookupError, TypeError, ArithmeticError, EOFError) as error:
+        raise ShapeTokensError(f"cannot read {path}: it is truncated or damaged ({error!s:.200})") from error
+
+
+def _read(path: Path) -> Mesh | Cloud:
+    size = path.stat().st_size
+    if not path.is_file():
+        raise ShapeTokensError("it is not a file")
+    if path.suffix.lower() not in READERS:
+        raise ShapeTokensError(f"a shape's name must end in one of {' '.join(SHAPE_SUFFIXES)}")
+    if not 0 < size <= MAX_FILE_BYTES:
+        raise ShapeTokensError(f"it is larger than {MAX_FILE_BYTES / 2**30:g} GiB" if size else "it is empty")
+    module, function = READERS[path.suffix.lower()]
+    with np.errstate(invalid="ignore", over="ignore"):
+        shape = getattr(import_module(f".{module}", __package__), function)(path)
+    if isinstance(shape, Cloud):
+        finite = np.isfinite(shape.points).all(1)  # scanners write NaN where a ray hit nothing
+        if not finite.any():
+            raise ShapeTokensError("it holds no faces and no points")
+        return shape if finite.all() else shape.take(finite)
+    return shape
