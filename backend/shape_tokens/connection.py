@@ -51,6 +51,8 @@ class Connection:
         """An encrypted socket, not yet bound or connected, that never holds up its process's exit."""
         socket = context.socket(kind)
         socket.linger = 0
+        # Notice within a minute or so that the other machine has dropped off the network.
+        socket.tcp_keepalive, socket.tcp_keepalive_idle, socket.tcp_keepalive_intvl = 1, 30, 5
         socket.ipv6 = "[" in self.endpoint
         socket.curve_secretkey, socket.curve_publickey = self.key.encode(), self.public_key
         return socket

@@ -27,7 +27,8 @@ def read_off(path: Path) -> Mesh | Cloud:
     vertices, attributes = table[:, :3], {"color": unit_colors(table[:, -3:])} if has_colors else {}
     if not face_count:
         return Cloud(vertices, table[:, 3:6] if has_normals else None, attributes)
-    sizes, indices = [], []
+    sizes: list[int] = []
+    indices: list[int] = []
     for row in rows[vertex_count : vertex_count + face_count]:
         size, *rest = row.split()
         sizes.append(int(size))

@@ -8,7 +8,7 @@ import numpy as np
 from ..errors import ShapeTokensError
 from .text import to_lines
 
-TYPES = dict(char="i1", uchar="u1", short="i2", ushort="u2", int="i4", uint="u4", float="f4", double="f8")
+TYPES = {"char": "b", "uchar": "B", "short": "h", "ushort": "H", "int": "i4", "uint": "u4", "float": "f", "double": "d"}
 BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 TRUNCATED = "it is truncated: it holds less than its header promises"
 
@@ -33,7 +33,7 @@ def read_elements(data: bytes) -> tuple[dict[str, Columns], list[str]]:
 
     def dtype(name: str) -> np.dtype:
         # Text is first turned into doubles, and from there on it is read like any binary file.
-        return np.dtype("f8" if encoding == "ascii" else TYPES.get(name, name)).newbyteorder(BYTE_ORDERS[encoding])
+        return np.dtype(BYTE_ORDERS[encoding] + np.dtype("d" if encoding == "ascii" else TYPES.get(name, name)).char)
 
     for line in lines:
         match line.split():
@@ -85,7 +85,7 @@ def _read_rows(element: Element, body: memoryview) -> tuple[Columns, memoryview]
             offset += count * kind.itemsize
         if offset > len(body):
             raise ShapeTokensError(TRUNCATED)
-    columns = {}
+    columns: Columns = {}
     for span, (name, kind, size) in zip(spans, element.properties, strict=True):
         starts, counts = np.array(span).reshape(-1, 2).T
         within = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)

@@ -1,0 +1,68 @@
+"""The commands and their flags. An operation's flags come from its options' declaration."""
+
+from argparse import ArgumentParser, BooleanOptionalAction
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from .. import __version__
+from ..files import SHAPE_SUFFIXES
+from ..options import DecodeOptions, EncodeOptions, Options
+from . import commands
+
+SHAPES = f"meshes or point clouds: {' '.join(SHAPE_SUFFIXES)}"
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(prog="shape-tokens", description="Turn 3D shapes into tokens, and tokens into shapes.")
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(run: Callable[..., int], *options: type[Options]) -> ArgumentParser:
+        subparser = subparsers.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
+        subparser.set_defaults(run=run)
+        _add_options(subparser, options)
+        _add_backend(subparser, can_be_remote=run is not commands.serve)
+        return subparser
+
+    demo = command(commands.demo, EncodeOptions, DecodeOptions)
+    demo.add_argument("-o", "--output", type=Path, default="shape-tokens-demo", metavar="DIR", help="(%(default)s)")
+    _add_files(command(commands.encode, EncodeOptions), SHAPES, ".tokens")
+    _add_files(command(commands.decode, DecodeOptions), "token files", ".ply")
+    _add_files(command(commands.reconstruct, EncodeOptions, DecodeOptions), SHAPES, ".ply")
+    serve = command(commands.serve)
+    serve.add_argument(
+        "--bind", default="127.0.0.1:0", metavar="ENDPOINT", help="host:port; port 0 is any free one (%(default)s)"
+    )
+    serve.add_argument("--parent", type=int, metavar="PID", help="exit when this process ends")
+    return parser
+
+
+def _add_files(parser: ArgumentParser, inputs: str, suffix: str) -> None:
+    parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help=inputs)
+    parser.add_argument(
+        "-o", "--output", required=True, metavar="OUT", help=f"a {suffix} file, or a folder for one of each input"
+    )
+
+
+def _add_options(parser: ArgumentParser, options: tuple[type[Options], ...]) -> None:
+    for name, spec in {spec.name: spec for kind in options for spec in fields(kind)}.items():
+        form: dict[str, Any] = {"type": type(spec.default), "metavar": "N"}
+        if isinstance(spec.default, bool):
+            form = {"action": BooleanOptionalAction}
+        elif spec.metadata["choices"]:
+            form = {"choices": spec.metadata["choices"]}
+        help = f"{spec.metadata['help']} ({spec.default})".replace("%", "%%")
+        parser.add_argument(f"--{name.replace('_', '-')}", default=spec.default, help=help, **form)
+
+
+def _add_backend(parser: ArgumentParser, can_be_remote: bool) -> None:
+    group = parser.add_argument_group("where it runs")
+    group.add_argument("--model", type=Path, metavar="FILE", help="a checkpoint, in place of the shipped model")
+    group.add_argument("--device", default="auto", help="auto, cpu, mps, cuda or cuda:N (auto)")
+    if can_be_remote:
+        group.add_argument("--server", help="use a running server: its connection file, or its host:port")
+    group.add_argument(
+        "--connection-file", type=Path, metavar="FILE", help="holds a server's key (~/.shape-tokens/connection.json)"
+    )

@@ -1,0 +1,85 @@
+"""Run a command on many files, so that a bad one loses nothing else and no output replaces an input."""
+
+import os
+import unicodedata
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
+
+from ..client import Unreachable
+from ..errors import ShapeTokensError
+from ..failures import explain
+from ..files import SHAPE_SUFFIXES
+from ..progress import Progress
+from .backend import Backend, open_backend
+from .console import complain, progress_bar
+
+Step = Callable[[Backend, Path, Path, Progress], str]  # makes the second file from the first, and says what it holds
+
+
+def run_batch(arguments: Namespace, suffix: str, step: Step) -> int:
+    """The exit status is 1 if any file failed."""
+    plan = plan_outputs(arguments.inputs, arguments.output, suffix)
+    failures = 0
+    with open_backend(arguments) as backend:
+        for source, target in plan.items():
+            try:
+                with progress_bar(source.name) as progress:
+                    summary = step(backend, source, target, progress)
+            except Unreachable:
+                raise
+            except Exception as error:
+                message = explain(error)
+                complain(message if str(source) in message else f"{source}: {message}")
+                failures += 1
+            else:
+                print(f"{target}: {summary}", flush=True)
+    if failures and len(plan) > 1:
+        complain(f"{failures} of {len(plan)} files failed")
+    return 1 if failures else 0
+
+
+def plan_outputs(inputs: list[Path], output: str, suffix: str) -> dict[Path, Path]:
+    """Each input's output. Anything that would lose a file is refused here, before the work starts."""
+    inputs, out = list(dict.fromkeys(inputs)), Path(output)
+    names_a_file = out.is_file() or out.suffix.lower() in (*SHAPE_SUFFIXES, ".tokens")
+    if out.is_dir() or output.endswith(("/", os.sep)) or not names_a_file:
+        plan = _plan_folder(inputs, out, suffix)
+    elif len(inputs) > 1:
+        raise ShapeTokensError(f"{len(inputs)} inputs need a folder to go to, and {out} names a file")
+    elif out.suffix.lower() != suffix:
+        raise ShapeTokensError(f"this command writes {suffix} files, so it cannot write {out}")
+    else:
+        plan = {inputs[0]: out}
+
+    sources = {_identity(source): source for source in inputs}
+    for target in plan.values():
+        if source := sources.get(_identity(target)):
+            raise ShapeTokensError(f"writing {target} would replace the input {source}: choose another output")
+    return plan
+
+
+def _plan_folder(inputs: list[Path], folder: Path, suffix: str) -> dict[Path, Path]:
+    """`<stem><suffix>` for each input. A stem that comes again gets `-2`, `-3` and so on."""
+
+    def folded(name: str) -> str:  # as Windows and macOS compare names
+        return unicodedata.normalize("NFC", name).casefold()
+
+    plan, taken, stems = {}, set(), {folded(source.stem) for source in inputs}
+    for source in inputs:
+        name, copy = source.stem, 1
+        while folded(name) in taken or (copy > 1 and folded(name) in stems):
+            copy += 1
+            name = f"{source.stem}-{copy}"
+        taken.add(folded(name))
+        plan[source] = folder / f"{name}{suffix}"
+    return plan
+
+
+def _identity(path: Path) -> object:
+    """The same for every name and link of one file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return os.path.realpath(path)
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
