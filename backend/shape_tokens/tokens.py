@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -35,6 +36,7 @@ class Tokens:
         return len(self.values)
 
     def to_bytes(self) -> bytes:
+        values = self.values.astype("<f4").tobytes()
         return MAGIC + msgpack.packb(
             {
                 "version": FORMAT_VERSION,
@@ -42,7 +44,8 @@ class Tokens:
                 "origin": self.origin.tolist(),
                 "scale": float(self.scale),
                 "shape": self.values.shape,
-                "values": self.values.astype("<f4").tobytes(),
+                "values": values,
+                "crc32": zlib.crc32(values),
             }
         )
 
@@ -56,6 +59,8 @@ class Tokens:
             stored = msgpack.unpackb(data[len(MAGIC) :])
             if stored["version"] > FORMAT_VERSION:
                 raise ShapeTokensError(f"token format {stored['version']} is newer than this program: upgrade it")
+            if zlib.crc32(stored["values"]) != stored["crc32"]:
+                raise ValueError("wrong checksum")
             values = np.frombuffer(stored["values"], "<f4").reshape(stored["shape"]).astype(np.float32)
             return cls(values, np.array(stored["origin"], float), float(stored["scale"]), str(stored["space"]))
         except (ValueError, KeyError, TypeError, OverflowError) as error:

@@ -60,7 +60,7 @@ def _narrowed(points: np.ndarray) -> np.ndarray:
 
 def _escaped(name: str) -> str:
     """Percent-encode whatever would break the header, or be read back as another property."""
-    if name in RESERVED or name.endswith(("_x", "_y", "_z")):
+    if name.lower() in RESERVED or name.endswith(("_x", "_y", "_z")):
         return f"{quote(name[:-1])}%{ord(name[-1]):02X}"
     return quote(name)
 
@@ -73,7 +73,9 @@ def read_ply(path: Path) -> Mesh | Cloud:
     normals, colors = _pop(vertex, *NORMALS), _pop(vertex, *COLORS)
     uv = _pop(vertex, *UVS) if texture_names else None
     vertex.pop("alpha", None)
-    attributes = {} if colors is None else {"color": unit_colors(colors)}
+    attributes = {}
+    if colors is not None:
+        attributes["color"] = (colors / np.float32(255)) if colors.dtype == np.uint8 else unit_colors(colors)
     for name in [name[:-2] for name in vertex if name.endswith("_x")]:
         if (vectors := _pop(vertex, tuple(f"{name}_{axis}" for axis in "xyz"))) is not None:
             attributes[unquote(name)] = vectors.astype(np.float32)

@@ -43,9 +43,9 @@ def read_elements(data: bytes) -> tuple[dict[str, Columns], list[str]]:
                 elements.append(Element(name, int(count)))
             case ["property", "list", size, kind, name]:
                 elements[-1].properties.append((name, dtype(kind), dtype(size)))
-            case ["property", kind, *words] if words:
+            case ["property", kind, *words] if words and kind != "list":
                 name = "_".join(words)
-                elements[-1].properties.append((name.lower() if name.upper() in "XYZ" else name, dtype(kind), None))
+                elements[-1].properties.append((name.lower() if name in ("X", "Y", "Z") else name, dtype(kind), None))
             case ["comment", "TextureFile", *words]:
                 textures.append(" ".join(words))
             case ["format" | "element" | "property", *_]:

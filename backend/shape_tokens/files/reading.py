@@ -14,8 +14,8 @@ READERS = {
     ".obj": ("obj", "read_obj"),
     ".ply": ("ply", "read_ply"),
     ".off": ("off", "read_off"),
-    ".stl": ("scenes", "read_stl"),
-    **dict.fromkeys((".glb", ".gltf"), ("scenes", "read_gltf")),
+    ".stl": ("stl", "read_stl"),
+    **dict.fromkeys((".glb", ".gltf"), ("gltf", "read_gltf")),
     **dict.fromkeys((".xyz", ".csv", ".tsv", ".pts", ".asc"), ("tables", "read_table")),
     ".npy": ("tables", "read_npy"),
 }

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,9 @@ from .colors import unit_colors
 from .text import to_lines, to_numbers
 
 DELIMITERS = (";", "\t", "|", ",", None)  # None is any run of spaces
-MAX_TITLE_ROWS = 100
+SAMPLE_ROWS = 200
 MAX_COLUMNS = 64
+COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|//|%)")  # but not a spreadsheet's #N/A or #DIV/0!
 POSITION = ("x y z", "easting northing elevation", "easting northing height", "posx posy posz", "px py pz")
 NORMAL = ("nx ny nz", "normalx normaly normalz")
 COLOR = ("r g b", "red green blue", "rf gf bf")
@@ -31,7 +33,7 @@ def read_npy(path: Path) -> Cloud:
 
 def read_table(path: Path) -> Cloud:
     rows = [line for line in to_lines(path.read_bytes()) if line.strip(' \t,;|"')]
-    start, delimiter = _find_data(rows)
+    start, delimiter, numeric = _find_data(rows)
     titles, rows = rows[:start], [row for row in rows[start:] if not _is_comment(row)]
     cells = _cells(rows[0], delimiter)
     if delimiter == "," and any('"' in row for row in rows):  # quoted cells may hold decimal commas
@@ -53,8 +55,9 @@ def read_table(path: Path) -> Cloud:
             table = read(position + normal + color)
             attributes = {"color": unit_colors(table[:, -3:])} if color else {}
             return Cloud(table[:, :3], table[:, 3:6] if normal else None, attributes)
-    table = read([index for index, cell in enumerate(cells) if _is_number(cell)])
-    numbered = table.shape[1] > 3 and len(table) > 2 and (np.diff(table[:, 0]) == 1).all()
+    table = read(numeric)
+    ids = table[:, 0]
+    numbered = table.shape[1] > 3 and len(ids) > 2 and (ids % 1 == 0).all() and (np.diff(ids) > 0).all()
     return _unnamed(table[:, 1:] if numbered else table)
 
 
@@ -75,18 +78,29 @@ def _unnamed(table: np.ndarray) -> Cloud:
     return Cloud(points, normals, attributes)
 
 
-def _find_data(rows: list[str]) -> tuple[int, str | None]:
-    """The first row that holds a point, and its delimiter."""
-    for index, row in enumerate(rows[:MAX_TITLE_ROWS]):
-        for delimiter in DELIMITERS:
-            cells = _cells(row, delimiter)
-            if _is_comment(row) or sum(map(_is_number, cells)) < 3:
-                continue
-            # A title may hold three numbers too, but the next row does not look like it.
-            following = _cells(rows[min(index + 1, len(rows) - 1)], delimiter)
-            if all(_is_number(cell) for cell in cells if cell) or len(following) == len(cells):
-                return index, delimiter
+def _find_data(rows: list[str]) -> tuple[int, str | None, list[int]]:
+    """Where the points begin, their delimiter, and which columns hold numbers."""
+    for delimiter in DELIMITERS:
+        table = [[] if _is_comment(row) else _cells(row, delimiter) for row in rows[:SAMPLE_ROWS]]
+        if delimiter and table and "." in "".join(rows[1:3]) and _is_pandas_header(table[0]):
+            table[0] = []
+        numeric = [tuple(index for index, cell in enumerate(cells) if _is_number(cell)) for cells in table]
+        # Most rows decide, so that neither a title with numbers nor a row with a gap shifts the columns.
+        layouts = Counter(layout for layout in reversed(numeric) if len(layout) >= 3)
+        if layouts and layouts.total() >= len(table) // 10:  # more than a title or two
+            columns = layouts.most_common(1)[0][0]
+            width = len(table[numeric.index(columns)])
+            for start, (cells, layout) in enumerate(zip(table, numeric, strict=True)):
+                # A damaged point is to be reported, not skipped as a title.
+                if (len(cells) == width and len(layout) >= 2) or len(cells) == len(layout) >= 3:
+                    return start, delimiter, list(columns)
     raise ShapeTokensError("it has no row of three numbers: it needs x, y and z on each line")
+
+
+def _is_pandas_header(cells: list[str]) -> bool:
+    """pandas calls columns that have no names 0, 1, 2, ..."""
+    names = [cell for cell in cells if cell]
+    return names == [str(index) for index in range(len(names))]
 
 
 def _check_decimal_marks(rows: list[str], columns: list[int], delimiter: str | None) -> None:
@@ -125,9 +139,9 @@ def _find(names: list[str], spellings: tuple[str, ...]) -> list[int]:
 
 
 def _is_comment(row: str) -> bool:
-    return row.lstrip().startswith(("#", "//", "%"))
+    return COMMENT.match(row) is not None
 
 
 def _is_number(cell: str) -> bool:
     """Whether a cell is meant as a number. A misspelled one must raise an error, not shift the columns."""
-    return bool(re.fullmatch(r"(?i)[-+−(']?([.,]?\d[\d.,']*(e[-+]?\d+)?|nan|inf)[-)]?", cell))  # noqa: RUF001
+    return bool(re.fullmatch(r"(?i)[-+(']?([.,]?\d[\d.,'\xa0\u202f]*(e[-+]?\d+)?|nan|inf|infinity)[-)]?", cell))

@@ -12,7 +12,7 @@ def to_lines(data: bytes) -> list[str]:
     text = data.decode("utf-8-sig", errors="replace")  # only names and comments hold anything but ASCII
     if "\0" in text.rstrip("\0"):
         raise ShapeTokensError("it is binary or UTF-16, and this format is plain text: save it as UTF-8")
-    return text.rstrip("\0\x1a").splitlines()
+    return text.rstrip("\0\x1a").replace("\N{MINUS SIGN}", "-").splitlines()
 
 
 def to_numbers(rows: Sequence[str], columns: Sequence[int], delimiter: str | None = None) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""STL and glTF, through trimesh: every part of the scene, where its nodes place it, as one shape."""
+"""glTF, through trimesh: every part of the scene, where its nodes place it, as one shape."""
 
 import io
 import json
@@ -11,31 +11,9 @@ import trimesh
 from ..errors import ShapeTokensError
 from ..geometry.shapes import Cloud, Mesh
 from .colors import plain_image, set_paint
-from .text import to_lines
 
-STL_HEADER, STL_TRIANGLE = 84, 50  # bytes
 COMPRESSIONS = {"KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_meshopt_compression"}
 MAX_FACES = 50_000_000  # a small file can place one mesh many times
-
-
-def read_stl(path: Path) -> Mesh:
-    data = path.read_bytes()
-    size = STL_HEADER + STL_TRIANGLE * int.from_bytes(data[80:STL_HEADER], "little")
-    if size <= len(data) and data[83] < ord("\t"):  # no text has that byte; either kind may begin with "solid"
-        data = data[:size]
-    elif b"\0" in data[:1024] and not data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        raise ShapeTokensError("it is truncated: it holds fewer triangles than its header promises")
-    else:
-        text = "\n".join(to_lines(data)).lower().replace(",", ".")
-        rows = [row for line in text.split("\n") if (row := line.strip()).startswith(("vertex", "endsolid"))]
-        if not rows or not rows[-1].startswith("endsolid"):
-            raise ShapeTokensError('it is truncated or not STL: it does not end with "endsolid"')
-        # Only the corners go on, since trimesh is misled by a solid's name, such as "vertex test".
-        data = "\n".join(["solid", *(row for row in rows if row.startswith("vertex")), "endsolid"]).encode()
-    mesh = trimesh.load_mesh(io.BytesIO(data), "stl", process=False)
-    if not len(mesh.faces):
-        raise ShapeTokensError("it holds no faces")
-    return Mesh(np.array(mesh.vertices), np.array(mesh.faces))
 
 
 def read_gltf(path: Path) -> Mesh | Cloud:
