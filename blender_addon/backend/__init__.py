@@ -1,0 +1,1 @@
+"""Installing, starting and calling the backend. Nothing here imports bpy."""

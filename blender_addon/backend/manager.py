@@ -1,0 +1,195 @@
+"""One Blender's backend: which one to use, its life, and calls to it."""
+
+import os
+import re
+import sys
+import tempfile
+import time
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from shape_tokens import ShapeTokensError
+from shape_tokens.client import Client, Unreachable
+
+from .. import bundle
+from ..tasks import Outcome, Step, Task
+from .child import Child
+from .environment import Environment
+from .torch_build import TorchBuild, choose
+
+START_SECONDS = 300  # a virus scanner can hold up the first import of torch for minutes
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The preferences that decide which backend runs."""
+
+    kind: str  # MANAGED, PYTHON or REMOTE
+    python: str
+    connection_file: str
+    address: str
+    device: str
+    checkpoint: str
+
+
+@cache
+def blender_has_dependencies() -> bool:
+    required = [line for line in bundle.library().requires or [] if ";" not in line]
+    return all(any(metadata.distributions(name=re.split(r"[^\w.-]", line)[0])) for line in required)
+
+
+class Backend:
+    def __init__(self, environment_folder: Path, settings: Settings) -> None:
+        self._scratch = tempfile.TemporaryDirectory(prefix="shape-tokens-", ignore_cleanup_errors=True)
+        self.scratch = Path(self._scratch.name)
+        self.log = self.scratch / "log.txt"
+        self.log.touch()
+        self.environment = Environment(environment_folder, bundle.library_wheel(), self.log)
+        self.settings = settings
+        self.child: Child | None = None
+        self.client: Client | None = None
+        self.status: dict[str, Any] = {}
+        self.failure = ""
+
+    def configure(self, settings: Settings) -> None:
+        if settings != self.settings:
+            self.stop()
+            self.settings = settings
+
+    @property
+    def uses_environment(self) -> bool:
+        return self.settings.kind == "MANAGED" and bool(self.environment.python or not blender_has_dependencies())
+
+    @property
+    def installed(self) -> bool:
+        return not self.uses_environment or self.environment.python is not None
+
+    def state(self) -> tuple[str, str]:
+        """One of MISSING, STOPPED, STARTING, READY and FAILED, and the same in words."""
+        self._notice_death()
+        if self.failure:
+            return "FAILED", self.failure
+        if self.status:
+            return "READY", f"Ready on {self.status['device']}. {self.status['notice'] or ''}".removesuffix(". ")
+        if self.child and not (self.scratch / "connection.json").exists():
+            return "STARTING", "Starting"
+        return ("STOPPED", "Starts when needed") if self.installed else ("MISSING", "The backend is not installed")
+
+    @property
+    def torch_build(self) -> TorchBuild:
+        return choose(self.settings.device)
+
+    def install(self, torch_index: str) -> Task[Outcome]:
+        self.stop()
+        with self._noting_failure():
+            yield from self.environment.install(self.torch_build, torch_index)
+        return (yield from self.start())
+
+    def remove(self) -> Task[Outcome]:
+        self.stop()
+        with self._noting_failure():
+            yield from self.environment.remove()
+        return Outcome("Removed the backend")
+
+    def start(self) -> Task[Outcome]:
+        yield from self.connect()
+        return Outcome(self.state()[1])
+
+    def connect(self) -> Task[dict[str, Any]]:
+        """Start the backend if it must be, and return its status."""
+        self._notice_death()
+        self.failure = ""
+        with self._noting_failure():
+            if not self.client:
+                self.client = yield from self._open(self.settings)
+            self.status = yield from self.call("Starting", "status")
+        return self.status
+
+    def call(self, text: str, operation: str, /, *inputs: Any, **options: Any) -> Task[Any]:
+        if not self.client:
+            raise Unreachable(self.failure or "the backend was stopped")
+        job = self.client.submit(operation, *inputs, **options)
+        try:
+            while not job.poll():
+                yield Step(text, job.progress)
+            return job.result()
+        except Unreachable as error:
+            self.fail("the backend died in the middle of the job: try again" if self.child else str(error))
+            raise Unreachable(self.failure) from error
+        finally:
+            job.cancel()
+
+    def fail(self, reason: str) -> None:
+        self.stop()
+        self.failure = reason
+        with self.log.open("a", encoding="utf-8", errors="replace") as log:
+            print(f"Failed: {reason}", file=log)
+
+    def stop(self) -> None:
+        if self.client:
+            self.client.close()
+        if self.child:
+            self.child.stop()
+        self.client, self.child, self.status, self.failure = None, None, {}, ""
+
+    def close(self) -> None:
+        self.stop()
+        self._scratch.cleanup()
+
+    @contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except (ShapeTokensError, OSError) as error:
+            self.fail(str(error))
+            raise Unreachable(self.failure) from error
+
+    def _notice_death(self) -> None:
+        if self.child and not self.child.running:
+            self.fail(f"the backend stopped: {self.child.why_it_ended()}")
+
+    def _open(self, settings: Settings) -> Task[Client]:
+        if settings.kind == "REMOTE":
+            if not settings.connection_file:
+                raise ShapeTokensError("choose the server's connection file in the add-on's preferences")
+            return Client(settings.connection_file, settings.address)
+
+        connection_file = self.scratch / "connection.json"
+        if not self.child:  # a start that was cancelled goes on
+            python, module_path = yield from self._interpreter(settings)
+            connection_file.unlink(missing_ok=True)
+            flags = [f"--connection-file={connection_file}", f"--parent={os.getpid()}", f"--device={settings.device}"]
+            flags += [f"--model={settings.checkpoint}"] if settings.checkpoint else []
+            self.child = Child([python, "-m", "shape_tokens", "serve", *flags], self.log, PYTHONPATH=module_path)
+
+        deadline = time.monotonic() + START_SECONDS
+        while not connection_file.exists():
+            self._notice_death()
+            if not self.child:
+                raise Unreachable(self.failure or "the backend was stopped")
+            if time.monotonic() > deadline:
+                raise Unreachable(f"the backend did not start in {START_SECONDS} seconds: see the log")
+            yield Step("Starting the backend")
+        return Client(connection_file)
+
+    def _interpreter(self, settings: Settings) -> Task[tuple[str | Path, str]]:
+        """A Python, and the module path that gives it this add-on's own copy of the library."""
+        if settings.kind == "PYTHON":
+            if not settings.python:
+                raise ShapeTokensError("choose a Python in the add-on's preferences")
+            with zipfile.ZipFile(self.environment.wheel) as wheel:
+                wheel.extractall(self.scratch / "library")
+            return settings.python, str(self.scratch / "library")
+        if not self.uses_environment:
+            return sys.executable, os.pathsep.join(filter(None, sys.path))
+        if not self.environment.current:
+            yield from self.environment.update_offline()
+        if not (python := self.environment.python):
+            raise ShapeTokensError("the backend is not installed: press Install Backend in the Shape Tokens panel")
+        return python, ""

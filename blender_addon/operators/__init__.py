@@ -1,0 +1,3 @@
+from . import backend, files, shapes
+
+CLASSES = (*shapes.CLASSES, *files.CLASSES, *backend.CLASSES)

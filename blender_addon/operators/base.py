@@ -1,0 +1,122 @@
+"""What operators share: running a task behind the window or to its end, and saying why they cannot."""
+
+from typing import ClassVar
+
+import bpy
+
+from shape_tokens import ShapeTokensError
+
+from ..freshness import forget, redraw
+from ..preferences import backend
+from ..scene import reading
+from ..tasks import Outcome, Task, activity, finish, sentence
+
+TICK_SECONDS = 0.01
+BUSY = "Shape Tokens is busy: wait, or cancel the job"
+
+
+class Reporting:
+    """An operator that does its work in `act`, and shows the outcome or the error."""
+
+    def act(self, context: bpy.types.Context) -> Outcome:
+        raise NotImplementedError
+
+    @classmethod
+    def obstacle(cls, context: bpy.types.Context) -> str:
+        """Why the button is disabled, if it is."""
+        return ""
+
+    @classmethod
+    def poll(cls: type[bpy.types.Operator], context: bpy.types.Context) -> bool:
+        if reason := cls.obstacle(context):
+            cls.poll_message_set(reason)
+        return not reason
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        try:
+            return self.succeed(self.act(context))
+        except ShapeTokensError as error:
+            return self.fail(error)
+
+    def succeed(self: bpy.types.Operator, outcome: Outcome) -> set[str]:
+        forget()
+        self.report({"INFO"}, outcome.message)
+        for warning in outcome.warnings:
+            self.report({"WARNING"}, sentence(warning))
+        return {"FINISHED"}
+
+    def fail(self: bpy.types.Operator, error: ShapeTokensError) -> set[str]:
+        self.report({"ERROR"}, sentence(error))
+        return {"CANCELLED"}
+
+
+class OnSelection(Reporting):
+    """A job on the selected objects. A click runs it behind the window; a script or the redo panel waits for it."""
+
+    bl_options: ClassVar = {"REGISTER", "UNDO"}
+    properties: bpy.types.OperatorProperties
+
+    def task(self, objects: list[bpy.types.Object]) -> Task[Outcome]:
+        raise NotImplementedError
+
+    @classmethod
+    def obstacle(cls, context: bpy.types.Context) -> str:
+        if activity.task:
+            return BUSY
+        if not backend().installed:
+            return "Install the backend first, in the Shape Tokens panel"
+        return cls.selection_obstacle(context)
+
+    @classmethod
+    def selection_obstacle(cls, context: bpy.types.Context) -> str:
+        if not any(map(reading.can_be_source, context.view_layer.objects.selected)):
+            return "Select a mesh, curve, text, metaball, point cloud, collection instance or object with tokens"
+        return ""
+
+    def objects(self, context: bpy.types.Context) -> list[bpy.types.Object]:
+        return reading.selected_sources(context)
+
+    def begin(self: bpy.types.Operator, context: bpy.types.Context) -> Task[Outcome]:
+        # The selection may have changed while the job ran, and the redo panel means the objects of that job.
+        if self.options.is_repeat and not self.options.is_repeat_last:
+            return self.task(list(reading.find(map(int, self.uids.split())).values()))
+        objects = self.objects(context)
+        self.uids = " ".join(str(obj.session_uid) for obj in objects)
+        return self.task(objects)
+
+    def act(self, context: bpy.types.Context) -> Outcome:
+        return finish(self.begin(context))
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        panel = context.scene.shape_tokens
+        for name in type(self).__annotations__.keys() & type(panel).__annotations__.keys():
+            if not self.properties.is_property_set(name):
+                setattr(self, name, getattr(panel, name))
+        self.running = self.begin(context)
+        activity.begin(self.running)
+        self.timer = context.window_manager.event_timer_add(TICK_SECONDS, window=context.window)
+        context.window_manager.modal_handler_add(self)
+        return {"RUNNING_MODAL"}
+
+    def modal(self: bpy.types.Operator, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        if activity.task is not self.running or (event.type, event.value) == ("ESC", "PRESS"):
+            self.cancel(context)
+            self.report({"INFO"}, "Cancelled")
+            return {"CANCELLED"}
+        if event.type != "TIMER":
+            return {"PASS_THROUGH"}
+        try:
+            outcome = activity.advance(redraw)
+        except ShapeTokensError as error:
+            return self.fail(error)
+        finally:
+            if not activity.task:
+                self.cancel(context)
+        return self.succeed(outcome) if outcome else {"PASS_THROUGH"}
+
+    def cancel(self, context: bpy.types.Context) -> None:
+        """Blender also calls this when it opens another file or closes the window."""
+        if activity.task is self.running:
+            activity.cancel()
+        context.window_manager.event_timer_remove(self.timer)
+        redraw()

@@ -1,0 +1,88 @@
+from pathlib import Path
+from typing import ClassVar
+
+import bpy
+import numpy as np
+from bpy.props import CollectionProperty, StringProperty
+from bpy_extras.io_utils import ExportHelper, ImportHelper
+
+from shape_tokens import ShapeTokensError, Tokens
+from shape_tokens.files import write_ply
+
+from ..scene import reading, record, writing
+from ..scene.space import positions
+from ..settings import with_properties
+from ..tasks import Outcome, counted
+from .base import OnSelection, Reporting
+
+HIDDEN = {"HIDDEN", "SKIP_SAVE"}
+
+
+@with_properties(
+    filter_glob=StringProperty(default="*.tokens", options=HIDDEN),
+    files=CollectionProperty(type=bpy.types.OperatorFileListElement, options=HIDDEN),
+)
+class ImportTokens(Reporting, ImportHelper, bpy.types.Operator):
+    """Add an empty for each token file. Reconstruct turns it into a shape"""
+
+    bl_idname = "shape_tokens.import_tokens"
+    bl_label = "Import Tokens"
+    bl_options: ClassVar = {"UNDO"}
+
+    def act(self, context: bpy.types.Context) -> Outcome:
+        first = Path(bpy.path.abspath(self.filepath))
+        loaded, problems = {}, []
+        for path in [first.parent / file.name for file in self.files if file.name] or [first]:
+            try:
+                loaded[path] = Tokens.load(path)
+            except ShapeTokensError as error:
+                problems.append(str(error))
+        if not loaded:
+            raise ShapeTokensError(problems[0])
+        writing.leave_edit_mode()
+        writing.select_only([writing.add_token_holder(path.stem, it, np.eye(4)) for path, it in loaded.items()])
+        return Outcome(f"Imported {counted(len(loaded), 'token file')}", problems)
+
+
+@with_properties(filter_glob=StringProperty(default="*.tokens", options=HIDDEN))
+class ExportTokens(Reporting, ExportHelper, bpy.types.Operator):
+    """Save the active object's tokens, in its own coordinates"""
+
+    bl_idname = "shape_tokens.export_tokens"
+    bl_label = "Export Tokens"
+    filename_ext = ".tokens"
+
+    @classmethod
+    def obstacle(cls, context: bpy.types.Context) -> str:
+        active = context.view_layer.objects.active
+        return "" if active and record.KEY in active else "The active object has no tokens: encode it first"
+
+    def act(self, context: bpy.types.Context) -> Outcome:
+        (source,) = reading.read_sources([context.view_layer.objects.active])
+        if not (source.stored and source.stored.describes(source.shape())):
+            raise ShapeTokensError(f"the tokens of {source.name} are stale: encode it again")
+        source.stored.tokens.save(bpy.path.abspath(self.filepath))
+        return Outcome(f"Exported {counted(len(source.stored.tokens), 'token')}")
+
+
+@with_properties(filter_glob=StringProperty(default="*.ply", options=HIDDEN))
+class ExportPly(Reporting, ExportHelper, bpy.types.Operator):
+    """Save the selected objects as one PLY file in world space, with their normals, colors and attributes"""
+
+    bl_idname = "shape_tokens.export_ply"
+    bl_label = "Export PLY"
+    filename_ext = ".ply"
+
+    @classmethod
+    def obstacle(cls, context: bpy.types.Context) -> str:
+        return OnSelection.selection_obstacle(context)
+
+    def act(self, context: bpy.types.Context) -> Outcome:
+        sources = reading.read_sources(reading.selected_sources(context), all_attributes=True)
+        if (shape := reading.as_one(sources).shape()) is None:
+            raise ShapeTokensError("the selection has no points or faces: reconstruct it first")
+        write_ply(bpy.path.abspath(self.filepath), shape)
+        return Outcome(f"Exported {counted(len(positions(shape)), 'point')}")
+
+
+CLASSES = (ImportTokens, ExportTokens, ExportPly)

@@ -1,0 +1,39 @@
+import bpy
+from bpy.props import StringProperty
+
+from shape_tokens.options import DecodeOptions, EncodeOptions
+
+from .. import jobs
+from ..preferences import backend
+from ..scene.reading import read_sources
+from ..settings import ENCODE, RECONSTRUCT, chosen, with_properties
+from ..tasks import Outcome, Task
+from .base import OnSelection
+
+UIDS = StringProperty(options={"HIDDEN", "SKIP_SAVE"})
+
+
+@with_properties(**ENCODE, uids=UIDS)
+class Encode(OnSelection, bpy.types.Operator):
+    """Turn the selected objects into tokens, which are saved with them"""
+
+    bl_idname = "shape_tokens.encode"
+    bl_label = "Encode"
+
+    def task(self, objects: list[bpy.types.Object]) -> Task[Outcome]:
+        return jobs.encode(backend(), read_sources(objects), self.combine, chosen(self, EncodeOptions))
+
+
+@with_properties(**RECONSTRUCT, uids=UIDS)
+class Reconstruct(OnSelection, bpy.types.Operator):
+    """Decode each selected object's tokens into a new object, encoding first if they are missing or stale"""
+
+    bl_idname = "shape_tokens.reconstruct"
+    bl_label = "Reconstruct"
+
+    def task(self, objects: list[bpy.types.Object]) -> Task[Outcome]:
+        encoding, decoding = chosen(self, EncodeOptions), chosen(self, DecodeOptions)
+        return jobs.reconstruct(backend(), read_sources(objects), self.combine, encoding, decoding)
+
+
+CLASSES = (Encode, Reconstruct)

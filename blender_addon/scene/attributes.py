@@ -1,0 +1,41 @@
+"""Arrays to and from Blender's attributes. Colours are sRGB in the library, and linear in Blender."""
+
+import bpy
+import numpy as np
+
+COLOR, NORMAL = "color", "normal"
+# For each type of attribute: the property of its elements, and how many floats that holds.
+LAYOUTS = {"FLOAT": ("value", 1), "FLOAT_VECTOR": ("vector", 3), "FLOAT2": ("vector", 2)}
+LAYOUTS |= dict.fromkeys(("FLOAT_COLOR", "BYTE_COLOR"), ("color", 4))
+
+
+def pull(elements: bpy.types.bpy_prop_collection, name: str, width: int, dtype: type = np.float32) -> np.ndarray:
+    values: np.ndarray = np.empty(len(elements) * width, dtype)
+    elements.foreach_get(name, values)
+    return values if width == 1 else values.reshape(-1, width)
+
+
+def read(attribute: bpy.types.Attribute) -> np.ndarray:
+    name, width = LAYOUTS[attribute.data_type]
+    values = pull(attribute.data, name, width)
+    return to_srgb(values[:, :3]) if name == "color" else values
+
+
+def write(mesh: bpy.types.Mesh, name: str, values: np.ndarray) -> None:
+    if name == COLOR:
+        kind, values = "FLOAT_COLOR", np.column_stack([to_linear(values), np.ones(len(values), np.float32)])
+    else:
+        kind = "FLOAT" if values.ndim == 1 else "FLOAT_VECTOR"
+    attribute = mesh.attributes.get(name) or mesh.attributes.new(name, kind, "POINT")
+    attribute.data.foreach_set(LAYOUTS[kind][0], np.ascontiguousarray(values, np.float32).ravel())
+    if name == COLOR:
+        mesh.color_attributes.active_color_name = mesh.color_attributes.default_color_name = name
+
+
+def to_srgb(linear: np.ndarray) -> np.ndarray:
+    linear = np.nan_to_num(linear).clip(0, 1)
+    return np.where(linear < 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
+
+
+def to_linear(srgb: np.ndarray) -> np.ndarray:
+    return np.where(srgb < 0.04045, srgb / 12.92, ((srgb.clip(0) + 0.055) / 1.055) ** 2.4)

@@ -1,0 +1,75 @@
+"""New objects from the library's clouds, meshes and tokens."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import bpy
+import numpy as np
+from mathutils import Matrix
+
+from shape_tokens import Cloud, Mesh, Tokens
+
+from . import attributes, display, record
+from .record import Fingerprint, Record
+from .space import positions, precise_origin, shift
+
+
+def add_object(name: str, data: bpy.types.Mesh | None, frame: np.ndarray) -> bpy.types.Object:
+    obj = bpy.data.objects.new(name, data)
+    obj.matrix_world = Matrix(frame.tolist())
+    layer = bpy.context.view_layer.active_layer_collection
+    usable = layer.is_visible and not (layer.collection.library or layer.collection.override_library)
+    (layer.collection if usable else bpy.context.scene.collection).objects.link(obj)
+    return obj
+
+
+def add_token_holder(name: str, tokens: Tokens, frame: np.ndarray) -> bpy.types.Object:
+    """An empty, for tokens that have no object of their own."""
+    obj = add_object(name, None, frame)
+    record.store(obj, Record(tokens, Fingerprint.of(None), {}))
+    return obj
+
+
+def add_shape(name: str, shape: Mesh | Cloud, tokens: Tokens, frame: np.ndarray) -> bpy.types.Object:
+    """An object that shows `shape` and keeps the tokens that it came from. Both are given in `frame`."""
+    origin = precise_origin(positions(shape), frame)
+    points = positions(shape) - origin
+    shape = replace(shape, vertices=points) if isinstance(shape, Mesh) else replace(shape, points=points)
+    obj = add_object(name, new_mesh(name, shape), frame @ shift(origin))
+    record.store(obj, Record(replace(tokens, origin=tokens.origin - origin), Fingerprint.of(shape), {}))
+    if isinstance(shape, Cloud):
+        display.show_as_points(obj, points)
+    elif attributes.COLOR in shape.attributes:
+        obj.data.materials.append(display.color_material(attributes.COLOR))
+    return obj
+
+
+def new_mesh(name: str, shape: Mesh | Cloud) -> bpy.types.Mesh:
+    mesh = bpy.data.meshes.new(name)
+    mesh.vertices.add(len(positions(shape)))
+    columns = {**shape.attributes, "position": positions(shape)}
+    if isinstance(shape, Mesh):
+        mesh.loops.add(shape.faces.size)
+        mesh.polygons.add(len(shape.faces))
+        mesh.attributes[".corner_vert"].data.foreach_set("value", shape.faces.astype(np.int32).ravel())
+        mesh.polygons.foreach_set("loop_start", np.arange(0, shape.faces.size, 3, dtype=np.int32))
+    elif shape.normals is not None:
+        columns[attributes.NORMAL] = shape.normals
+    for column, values in columns.items():
+        attributes.write(mesh, column, values)
+    mesh.update(calc_edges=isinstance(shape, Mesh))
+    return mesh
+
+
+def leave_edit_mode() -> None:
+    """Undo steps of other modes record one object's data only, and would miss what we add."""
+    if bpy.context.mode != "OBJECT":
+        bpy.ops.object.mode_set(mode="OBJECT")
+
+
+def select_only(objects: Sequence[bpy.types.Object]) -> None:
+    for obj in list(bpy.context.view_layer.objects.selected):
+        obj.select_set(False)
+    for obj in objects:
+        obj.select_set(True)
+    bpy.context.view_layer.objects.active = objects[0]

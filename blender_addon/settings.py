@@ -1,0 +1,58 @@
+"""The library's options as Blender properties."""
+
+from collections.abc import Callable
+from dataclasses import Field, fields
+from typing import Any
+
+import bpy
+from bpy.props import BoolProperty, EnumProperty, IntProperty
+
+from shape_tokens.options import DecodeOptions, EncodeOptions, Options
+
+FORGET = {"SKIP_SAVE"}  # a script's call does not inherit from the call before it
+
+
+def with_properties(**properties: Any) -> Callable[[type], Any]:
+    """Declare properties as arguments, which can be computed, where Blender expects annotations."""
+
+    def declare(cls: type) -> type:
+        cls.__annotations__ = properties
+        return cls
+
+    return declare
+
+
+def switch(name: str, description: str, default: bool = False) -> Any:
+    return BoolProperty(name=name, description=description, default=default, options=FORGET)
+
+
+def properties_of(*kinds: type[Options]) -> dict[str, Any]:
+    return {spec.name: property_of(spec) for kind in kinds for spec in fields(kind)}
+
+
+def property_of(spec: Field) -> Any:
+    name = "UVW" if spec.name == "uvw" else spec.name.replace("_", " ").title()
+    common = {"name": name, "description": spec.metadata["help"], "default": spec.default, "options": FORGET}
+    if isinstance(spec.default, bool):
+        return BoolProperty(**common)
+    if choices := spec.metadata["choices"]:
+        return EnumProperty(items=[(choice, choice.capitalize(), "") for choice in choices], **common)
+    return IntProperty(min=spec.metadata["low"], max=spec.metadata["high"], **common)
+
+
+def chosen(operator: bpy.types.Operator, kind: type[Options]) -> dict[str, Any]:
+    """Those of the operator's options that were given a value."""
+    names = (spec.name for spec in fields(kind))
+    return {name: getattr(operator, name) for name in names if operator.properties.is_property_set(name)}
+
+
+ENCODE = {
+    **properties_of(EncodeOptions),
+    "combine": switch("As One Shape", "Treat the selected objects as one shape, not each by itself"),
+}
+RECONSTRUCT = {**ENCODE, **properties_of(DecodeOptions)}
+
+
+@with_properties(**RECONSTRUCT)
+class SceneSettings(bpy.types.PropertyGroup):
+    """What the panel shows, and its buttons use."""
