@@ -32,10 +32,6 @@ def sample_surface(mesh: Mesh, count: int, seed: int = 0) -> Cloud:
     across = (order * GOLDEN + rng.random()) % 1
     b, c = (out * across)[:, None], (out * (1 - across))[:, None]
 
-    def blend(values: np.ndarray) -> np.ndarray:
-        first, second, third = (values.reshape(len(values), -1)[mesh.faces[face, i]] for i in range(3))
-        return (first + b * (second - first) + c * (third - first)).astype(np.float32).reshape(count, *values.shape[1:])
-
     points = corner.take(face, 0) + b * edge_b.take(face, 0) + c * edge_c.take(face, 0)
-    attributes = {name: blend(values) for name, values in mesh.attributes.items()}
+    attributes = mesh.attributes_at(face, np.hstack([1 - b - c, b, c]))
     return Cloud(points, cross.take(face, 0) / area[face, None], attributes, exact=True)

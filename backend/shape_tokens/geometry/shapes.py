@@ -43,13 +43,43 @@ class Cloud:
 
 
 @dataclass(eq=False)
+class Paint:
+    """A mesh's base-colour textures. A plain material colour is an image of one pixel."""
+
+    uv: np.ndarray  # [f, 3, 2] float32 at each face's corners; v runs upwards, and images repeat
+    image: np.ndarray  # [f], which of the images each face shows
+    images: list[np.ndarray]  # [h, w, 3] uint8 sRGB each, top row first
+
+    def color_at(self, face: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The colours [n, 3] at barycentric `weights` [n, 3] of the faces `face` [n]."""
+        uv = np.nan_to_num(np.einsum("nc,nci->ni", weights, self.uv[face]), posinf=0, neginf=0) % 1
+        sizes = np.array([image.shape[:2] for image in self.images])
+        shown = self.image[face]
+        row, column = np.minimum((np.c_[1 - uv[:, 1], uv[:, 0]] * sizes[shown]).astype(int), sizes[shown] - 1).T
+        color, order = np.empty((len(face), 3), np.float32), shown.argsort(kind="stable")
+        groups = np.split(order, np.bincount(shown, minlength=len(self.images)).cumsum()[:-1])
+        for image, here in zip(self.images, groups, strict=True):
+            color[here] = image[row[here], column[here]] / 255
+        return color
+
+
+@dataclass(eq=False)
 class Mesh:
     vertices: np.ndarray  # [v, 3] float64
     faces: np.ndarray  # [f, 3] int64, counter-clockwise seen from outside
     attributes: dict[str, np.ndarray] = field(default_factory=dict)  # [v] or [v, 3] float32 each
+    paint: Paint | None = None
 
     def __post_init__(self) -> None:
         self.vertices = _triples(self.vertices, "vertices", np.float64)
         self.faces = _triples(self.faces, "faces", np.int64)
         if self.faces.size and not 0 <= self.faces.min() <= self.faces.max() < len(self.vertices):
             raise ShapeTokensError(f"a face refers to a vertex beyond the {len(self.vertices):,} that the mesh has")
+
+    def attributes_at(self, face: np.ndarray, weights: np.ndarray) -> dict[str, np.ndarray]:
+        """The attributes, and the paint as "color", at barycentric `weights` [n, 3] of the faces `face` [n]."""
+        found = {
+            name: np.einsum("nc,nc...->n...", weights, values[self.faces[face]]).astype(np.float32)
+            for name, values in self.attributes.items()
+        }
+        return found if self.paint is None else found | {"color": self.paint.color_at(face, weights)}

@@ -1,0 +1,23 @@
+"""Heun's method."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from torch import Tensor
+
+from ..progress import Progress, silent
+from .path import Velocity
+
+
+def heun(velocity: Velocity, x: Tensor, grid: Sequence[float], progress: Progress = silent) -> Tensor:
+    """Carry `x` from the first time of `grid` to its last, in either direction."""
+    for step, (now, then) in enumerate(pairwise(grid), 1):
+        first = velocity(x, now)
+        second = velocity(x + (then - now) * first, then)
+        x = x + (then - now) / 2 * (first + second)
+        progress(step / (len(grid) - 1))
+    return x
+
+
+def geometric_grid(start: float, end: float, steps: int) -> list[float]:
+    return [start * (end / start) ** (step / steps) for step in range(steps + 1)]

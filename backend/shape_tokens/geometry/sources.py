@@ -1,0 +1,70 @@
+"""Turns whatever a user passes as a shape into the cloud that a tokenizer expects."""
+
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from ..errors import ShapeTokensError
+from ..files import read_shape
+from .sampling import sample_surface
+from .shapes import Cloud, Mesh
+
+Source = str | PathLike[str] | Mesh | Cloud | np.ndarray | Any  # or one of trimesh's meshes, clouds and scenes
+LEAST_POINTS = 16
+
+
+def as_shape(source: Source) -> Mesh | Cloud:
+    if isinstance(source, Mesh | Cloud):
+        return source
+    if isinstance(source, str | PathLike):
+        return read_shape(source)
+    if hasattr(source, "to_mesh"):
+        source = source.to_mesh()
+    if hasattr(source, "vertices"):
+        return Mesh(source.vertices, source.faces) if hasattr(source, "faces") else Cloud(source.vertices)
+    try:
+        table = np.asarray(source, float)
+    except (TypeError, ValueError) as error:
+        raise ShapeTokensError(f"a {type(source).__name__} is not a shape: pass a path, a mesh or points") from error
+    if table.ndim != 2 or table.shape[1] not in (3, 6):
+        raise ShapeTokensError(f"points must be [n, 3], or [n, 6] with normals, not {list(table.shape)}")
+    return Cloud(table[:, :3], table[:, 3:] if table.shape[1] == 6 else None)
+
+
+def unit_cloud(shape: Mesh | Cloud, samples: int, seed: int) -> tuple[Cloud, np.ndarray, float]:
+    """A shuffled cloud with a centred bounding box of diagonal 1, and the origin and scale that undo that."""
+    if isinstance(shape, Mesh):
+        shape = sample_surface(Mesh(shape.vertices, shape.faces), samples, seed)
+    cloud = _usable(shape, samples, np.random.default_rng(seed))
+    if len(cloud) < LEAST_POINTS:
+        raise ShapeTokensError(f"a shape needs {LEAST_POINTS} distinct, finite points, and this has {len(cloud)}")
+    columns = np.ascontiguousarray(cloud.points.T)
+    low, high = columns.min(1), columns.max(1)
+    origin, scale = low / 2 + high / 2, float(np.hypot.reduce(high - low))
+    if not 0 < scale < np.inf:
+        raise ShapeTokensError("the shape has no size, or is too large to measure")
+    return Cloud((cloud.points - origin) / scale, cloud.normals, exact=cloud.exact), origin, scale
+
+
+def _usable(cloud: Cloud, samples: int, rng: np.random.Generator) -> Cloud:
+    """Finite, distinct points in random order, with unit normals or none."""
+    if cloud.exact and len(cloud) <= samples and np.isfinite(cloud.points).all() and _all_unit(cloud.normals):
+        return cloud
+    # A scan keeps more points than the tokens need, since averaging them lowers its noise.
+    index = rng.choice(len(cloud), min(len(cloud), samples * (1 if cloud.exact else 8)), replace=False)
+    index = index[np.isfinite(cloud.points[index]).all(1)]
+    rows = np.ascontiguousarray(cloud.points[index]).view("V24")[:, 0]
+    index = index[np.sort(np.unique(rows, return_index=True)[1])]
+    if cloud.normals is not None:
+        with np.errstate(invalid="ignore", over="ignore"):
+            length = np.linalg.norm(cloud.normals[index], axis=1)
+        valid = np.isfinite(length) & (length > 0)
+        if valid.sum() >= 0.98 * len(index):
+            index = index[valid]
+            return Cloud(cloud.points[index], cloud.normals[index] / length[valid, None], exact=cloud.exact)
+    return Cloud(cloud.points[index])
+
+
+def _all_unit(normals: np.ndarray | None) -> bool:
+    return normals is not None and bool((np.abs(np.einsum("ij,ij->i", normals, normals) - 1) < 1e-3).all())

@@ -1,0 +1,1 @@
+"""The networks behind the tokens, and the files that hold them."""

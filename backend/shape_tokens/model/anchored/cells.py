@@ -1,0 +1,62 @@
+"""Runs the denoiser on loose points, by packing each cell's points into blocks that share one token."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from .denoiser import Estimate, PatchDenoiser
+from .rows import Rows
+
+LocalDenoiser = Callable[[Tensor, float | Tensor], Estimate]
+# What to do with blocks of local points [b, n, 3], given their denoiser and their tokens' scales [b, 1].
+LocalTask = Callable[[LocalDenoiser, Tensor, Tensor], Estimate]
+
+CPU_POINTS = 8192  # at a time, so that the hidden layers stay in the cache
+GPU_POINTS = 1 << 20
+
+
+class Cells:
+    def __init__(self, denoiser: PatchDenoiser, rows: Rows) -> None:
+        self.denoiser, self.rows = denoiser, rows
+        self.expanded = denoiser.expand(rows.codes, rows.reliefs)
+
+    def run(self, task: LocalTask, points: Tensor, owner: Tensor) -> Estimate:
+        """Apply `task` to `points` [n, 3] in the cells `owner` [n]. Normals come back unit and outward."""
+        slot, token, size = _blocks(owner, len(self.rows.anchors))
+        padded = self.rows.anchors[token].repeat_interleave(size, 0).index_copy(0, slot, points).view(-1, size, 3)
+        step = (CPU_POINTS if points.is_cpu else GPU_POINTS) // size
+        parts = [self._run_blocks(task, *part) for part in zip(padded.split(step), token.split(step), strict=True)]
+        return Estimate(*(torch.cat(column).flatten(0, 1).index_select(0, slot) for column in zip(*parts, strict=True)))
+
+    def _run_blocks(self, task: LocalTask, points: Tensor, token: Tensor) -> Estimate:
+        rows, weights = self.rows, self.expanded.weights.index_select(0, token)
+        anchor, frame, scale, relief = (
+            rows.anchors[token, None],
+            rows.frames[token],
+            rows.scales[token, None],
+            rows.reliefs[token],
+        )
+
+        def denoise(local: Tensor, sigma: float | Tensor) -> Estimate:
+            return self.denoiser(local, local.new_ones(local.shape[:2]) * sigma, weights, relief)
+
+        local = task(denoise, (points - anchor) @ (frame / scale[..., None]), scale)
+        side = local.side * rows.sides[token, None]
+        normals = normalize(local.normals @ frame.mT, dim=-1) * torch.where(side < 0, -1.0, 1.0)[..., None]
+        points = torch.baddbmm(anchor, local.points, frame.mT * scale[..., None])
+        return Estimate(points, normals, side.abs(), local.doubt + scale.log())
+
+
+def _blocks(owner: Tensor, tokens: int) -> tuple[Tensor, Tensor, int]:
+    """Each point's slot, each block's token, and the slots in a block."""
+    members = torch.bincount(owner, minlength=tokens)
+    # Larger blocks fetch a token's weights less often, and smaller ones leave fewer slots empty.
+    typical = len(owner) / int(members.count_nonzero())
+    size = 32 if typical > 160 else 16 if typical > 40 else 8 if typical > 10 else 4
+    blocks = (members + size - 1) // size
+    by_token, order = owner.int().sort(stable=True)
+    shift = (blocks.cumsum(0) - blocks) * size - (members.cumsum(0) - members)
+    slots = torch.arange(len(owner), device=owner.device) + shift.index_select(0, by_token)
+    return torch.empty_like(owner).index_copy_(0, order, slots), torch.repeat_interleave(blocks), size

@@ -1,0 +1,53 @@
+"""The anchored tokenizer and denoiser as one model."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...geometry.scans import surfels_of
+from ...geometry.shapes import Cloud
+from ...progress import Progress
+from ..base import Network
+from .cells import CPU_POINTS, GPU_POINTS
+from .config import AnchoredConfig
+from .denoiser import PatchDenoiser
+from .field import AnchoredField
+from .layout import lay_out
+from .patches import cut_patches
+from .rows import GEOMETRY, Rows
+from .sides import choose_sides
+from .tokenizer import PatchTokenizer
+
+
+class AnchoredNetwork(Network):
+    architecture = "anchored"
+    config_type = AnchoredConfig
+
+    def __init__(self, config: AnchoredConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.tokenizer, self.denoiser = PatchTokenizer(config), PatchDenoiser(config)
+
+    @property
+    def token_width(self) -> int:
+        return GEOMETRY + self.config.code
+
+    def tokenize(self, cloud: Cloud, count: int, seed: int, progress: Progress) -> Tensor:
+        surfels = surfels_of(cloud)
+        progress(0.1)
+        layout = lay_out(surfels, min(count, len(surfels.points) // (32 if surfels.estimated else 8) + 1))
+        progress(0.5)
+        patches = cut_patches(surfels, layout, np.random.default_rng(seed))
+        parts = layout.anchors, patches.frames, layout.scales, layout.shares, patches.reliefs, patches.points
+        anchors, frames, scales, shares, reliefs, points = (torch.from_numpy(part).to(self.device) for part in parts)
+
+        codes, step = [], (2 * CPU_POINTS if points.is_cpu else GPU_POINTS) // points.shape[1]
+        for start in range(0, len(points), step):
+            progress(0.6 + 0.3 * start / len(points))
+            codes.append(self.tokenizer(points[start : start + step], reliefs[start : start + step]))
+        rows = Rows(anchors, frames, scales, shares, reliefs, torch.ones_like(scales), torch.cat(codes))
+        sides = choose_sides(AnchoredField(self.denoiser, rows), surfels, layout.owner, patches.source)
+        return rows._replace(sides=torch.from_numpy(sides).float().to(self.device)).pack()
+
+    def field(self, tokens: Tensor) -> AnchoredField:
+        return AnchoredField(self.denoiser, Rows.unpack(tokens))

@@ -1,0 +1,55 @@
+"""What each token sees: the points in and around its cell, in the cell's own frame and scale."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...geometry.neighbours import nearest
+from ...geometry.scans import Surfels
+from .layout import Layout
+
+POINTS_PER_CELL = 36
+PATCH_POINTS = 64
+SCAN_PATCH_POINTS = 128  # without true normals, noise is averaged over a wider margin
+
+
+class Patches(NamedTuple):
+    frames: np.ndarray  # [k, 3, 3], the local axes as columns
+    reliefs: np.ndarray  # [k], from near 0 on a plane to 1
+    points: np.ndarray  # [k, p, 8]: local position, local normal, in the cell, normal is estimated
+    source: np.ndarray  # [k, p], the surfel behind each point
+
+
+def cut_patches(surfels: Surfels, layout: Layout, rng: np.random.Generator) -> Patches:
+    # Thinning every cell to as many points lets one neighbour count cover cells of any size.
+    members = np.bincount(layout.owner, minlength=len(layout.anchors))
+    kept = np.flatnonzero(rng.random(len(layout.owner)) * members[layout.owner] < POINTS_PER_CELL)
+    size = SCAN_PATCH_POINTS if surfels.estimated else PATCH_POINTS
+    source = kept[nearest(layout.anchors, surfels.points.take(kept, 0), size)[1]]
+    offsets = (surfels.points.take(source, 0) - layout.anchors[:, None]) / layout.scales[:, None, None]
+    normals = surfels.normals.take(source, 0)
+    inside = (layout.owner[source] == np.arange(len(source))[:, None]).astype(np.float32)
+
+    weights = (inside + 0.2)[..., None] * np.exp(-0.25 * np.einsum("kpi,kpi->kp", offsets, offsets))[..., None] + 1e-9
+    weights /= weights.sum(1, keepdims=True)
+    frames = _frames(offsets, normals, weights)
+    offsets, normals = (offsets @ frames).clip(-6, 6), normals @ frames
+    tilt = offsets[..., 2] ** 2 + 0.5 * (1 - normals[..., 2] ** 2)
+    reliefs = (2.5 * np.sqrt(np.einsum("kp,kp->k", weights[..., 0], tilt).clip(0))).clip(1e-3, 1)
+
+    # The network learns which sides agree within a patch. Which is out is settled over the whole shape.
+    up = np.einsum("kp,kp->k", weights[..., 0], normals[..., 2] * (1 + 3 * offsets[..., 2]))
+    normals *= np.where(up < 0, np.float32(-1), np.float32(1))[:, None, None]
+    flags = np.stack([inside, np.full_like(inside, surfels.estimated)], -1)
+    return Patches(frames, reliefs, np.concatenate([offsets, normals, flags], -1), source)
+
+
+def _frames(offsets: np.ndarray, normals: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """z is the main normal and x runs along the crease, if any. Winding has no say, so it cannot confuse them."""
+    scatter = (weights * normals).transpose(0, 2, 1) @ normals - 0.3 * (weights * offsets).transpose(0, 2, 1) @ offsets
+    axes = np.linalg.eigh(scatter)[1]
+    local, facing = offsets @ axes, normals @ axes
+    radial = np.einsum("kpi,kpi->kp", local, local)[..., None] - 1
+    lean = (weights * (local * radial - facing * (facing * local).sum(-1, keepdims=True))).sum(1)
+    _, y, z = (axes * np.where(lean > 0, np.float32(-1), np.float32(1))[:, None]).transpose(2, 0, 1)
+    return np.stack([np.cross(y, z), y, z], -1)

@@ -1,0 +1,33 @@
+"""What the numbers of an anchored token mean."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import torch
+from scipy.spatial.transform import Rotation
+from torch import Tensor
+
+GEOMETRY = 10  # numbers before the code
+
+
+class Rows(NamedTuple):
+    anchors: Tensor  # [k, 3]
+    frames: Tensor  # [k, 3, 3], the local axes as columns; stored as a rotation vector
+    scales: Tensor  # [k], the local unit of length; this and the next two are stored as logarithms
+    shares: Tensor  # [k], of the shape's area
+    reliefs: Tensor  # [k]
+    sides: Tensor  # [k], 1 if the patch's normals point out as decoded, or -1
+    codes: Tensor  # [k, code]
+
+    def pack(self) -> Tensor:
+        turns = torch.tensor(Rotation.from_matrix(self.frames.cpu().numpy()).as_rotvec()).float().to(self.codes)
+        sizes = torch.stack([self.scales, self.shares.clamp(min=1e-12), self.reliefs], 1).log()
+        return torch.cat([self.anchors, turns, sizes, self.sides[:, None], self.codes], 1)
+
+    @classmethod
+    def unpack(cls, tokens: Tensor) -> Rows:
+        frames = torch.tensor(Rotation.from_rotvec(tokens[:, 3:6].cpu().numpy()).as_matrix()).float().to(tokens)
+        scales, shares, reliefs = tokens[:, 6:9].clamp(-30, 10).exp().unbind(1)
+        sides = torch.where(tokens[:, 9] < 0, -1.0, 1.0)
+        return cls(tokens[:, :3].contiguous(), frames, scales, shares, reliefs, sides, tokens[:, GEOMETRY:])

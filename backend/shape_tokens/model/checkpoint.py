@@ -1,0 +1,51 @@
+"""One safetensors file is one model: its weights, with its architecture and settings in the header."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+
+from ..errors import ShapeTokensError
+from ..files import atomic_write
+from .anchored import AnchoredNetwork
+from .base import Network
+
+FORMAT_VERSION = 1
+HEADER_KEY = "shape_tokens"
+DEFAULT_WEIGHTS = Path(__file__).parent.parent / "weights" / "default.safetensors"
+ARCHITECTURES: dict[str, type[Network]] = {network.architecture: network for network in [AnchoredNetwork]}
+
+
+def save_network(network: Network, path: Path) -> None:
+    header = {"version": FORMAT_VERSION, "architecture": network.architecture, "config": asdict(network.config)}
+    weights = {name: weight.detach().cpu().contiguous() for name, weight in network.state_dict().items()}
+    with atomic_write(path) as temporary:
+        save_file(weights, temporary, {HEADER_KEY: json.dumps(header)})
+
+
+def load_network(path: Path) -> Network:
+    if not path.is_file():
+        raise ShapeTokensError(f"there is no checkpoint at {path}")
+    try:
+        with safe_open(path, "pt") as file:
+            header = (file.metadata() or {}).get(HEADER_KEY)
+            # Copies, since training may replace the file while it is mapped.
+            weights = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+    except (SafetensorError, OSError) as error:
+        raise ShapeTokensError(f"{path} is truncated or is not a safetensors file ({error})") from error
+    if header is None:
+        raise ShapeTokensError(f"{path} is a safetensors file, but not a Shape Tokens checkpoint")
+    try:
+        settings = json.loads(header)
+        if settings["version"] > FORMAT_VERSION or settings["architecture"] not in ARCHITECTURES:
+            raise ShapeTokensError(f"{path} was made by a newer version of Shape Tokens: upgrade this one")
+        architecture = ARCHITECTURES[settings["architecture"]]
+        network = architecture(architecture.config_type(**settings["config"]))
+        network.load_state_dict(weights)
+    except (ValueError, KeyError, TypeError, RuntimeError) as error:
+        raise ShapeTokensError(f"{path} is damaged: its weights do not match its settings") from error
+    if not all(weight.isfinite().all() for weight in weights.values()):
+        raise ShapeTokensError(f"{path} holds weights that are not finite")
+    return network.eval()

@@ -1,0 +1,39 @@
+"""Which device runs a model, and in what precision."""
+
+import torch
+
+from ..errors import ShapeTokensError
+
+
+def choose_device(name: str = "auto") -> tuple[torch.device, str]:
+    """The device, and a notice if a GPU was passed over because it cannot run our kernels."""
+    if name != "auto":
+        if fault := _fault(name):
+            raise ShapeTokensError(f"cannot use the device {name!r}: {fault}. Try auto or cpu")
+        return torch.device(name), ""
+    gpu = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else None
+    if gpu is None:
+        return torch.device("cpu"), ""
+    if fault := _fault(gpu):
+        return torch.device("cpu"), f"Running on the CPU, because the {gpu} device failed: {fault}"
+    return torch.device(gpu), ""
+
+
+def _fault(name: str) -> str:
+    """Only running something shows a driver that is too old, or a card that this build of torch left out."""
+    try:
+        ones = torch.ones(8, 8, device=name)
+        (ones @ ones).sum().item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        return str(error).strip().partition("\n")[0]
+    return ""
+
+
+def fast_precision(device: torch.device) -> torch.autocast:
+    """Runs the layers that ask for it in bfloat16, on hardware that has it: elsewhere it is slower than float32."""
+    if device.type == "cpu":
+        features = torch.cpu.get_capabilities()
+        native = bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+    else:
+        native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.autocast(device.type, torch.bfloat16, enabled=native)
