@@ -1,6 +1,6 @@
 """Use the add-on in a real Blender window, with real clicks and keys, and take screenshots.
 
-Needs Linux with `blender`, `xvfb-run` and `xdotool`. It starts from an empty configuration, so it downloads PyTorch.
+Needs Linux with blender, xvfb-run, xdotool, xwd and netpbm. It starts unconfigured, so it downloads PyTorch.
 """
 
 import argparse

@@ -74,12 +74,13 @@ def until(condition: Callable[[], object], seconds: float = 300) -> Steps:
 def screenshot(name: str) -> Steps:
     yield from hover(view()["region"], 0.3, 200)
     yield 1.5
-    path = Path(bpy.app.tempdir, "screen.png")
-    run(bpy.ops.screen.screenshot_area, filepath=str(path))
-    image = bpy.data.images.load(str(path))
-    image.file_format = "JPEG" if image.size[0] else ""  # asking for its size loads it
-    image.save(filepath=str(Path(ARGUMENTS["out"], f"blender-{name}.jpg")), quality=80)
-    bpy.data.images.remove(image)
+    grab(name)
+
+
+def grab(name: str) -> None:
+    """From the X server, since Blender's own screenshots are black without a GPU."""
+    with Path(ARGUMENTS["out"], f"blender-{name}.jpg").open("wb") as file:
+        subprocess.run("xwd -root -silent | xwdtopnm -quiet | pnmtojpeg -quality 80", shell=True, stdout=file)
 
 
 def select(*names: str) -> None:
@@ -151,7 +152,7 @@ def tick(script: Steps = steps()) -> float | None:  # noqa: B008
         Path(os.environ["BLENDER_USER_RESOURCES"], "passed").touch()
     except Exception:
         traceback.print_exc()
-        run(bpy.ops.screen.screenshot, filepath=str(Path(ARGUMENTS["out"], "failure.png")))
+        grab("failure")
     run(bpy.ops.wm.quit_blender)
     return None
 

@@ -18,6 +18,16 @@ def show_as_points(obj: bpy.types.Object, points: np.ndarray) -> None:
     modifier = add_modifier(obj, NAME, shared(bpy.data.node_groups, NAME, display_nodes))
     set_input(modifier, "Point Size", covering_size(points))
     set_input(modifier, "Material", color_material(SHOWN_COLOR))
+    if len(points) > 2:
+        add_hidden_edge(obj.data, points)
+
+
+def add_hidden_edge(mesh: bpy.types.Mesh, points: np.ndarray) -> None:
+    """The viewport paints every vertex of a mesh without edges black, over the dots. One short edge stops that."""
+    offsets = points[1:] - points[0]
+    mesh.edges.add(1)
+    mesh.edges[0].vertices = (0, 1 + int(np.einsum("ij,ij->i", offsets, offsets).argmin()))
+    mesh.update()
 
 
 def covering_size(points: np.ndarray) -> float:
@@ -74,7 +84,8 @@ def shown_color(graph: GeometryGraph, normal: Socket) -> Socket:
     by_error = graph.input("Color by Error", "Bool", description="Blue lies on the source; red is furthest from it")
     own = graph.attribute(COLOR, "FLOAT_COLOR").outputs
     color = graph.switch("RGBA", own["Exists"], PLAIN, own["Attribute"])
-    color = graph.switch("RGBA", by_normal, color, graph.vector_math("MULTIPLY_ADD", normal, (0.5,) * 3, (0.5,) * 3))
+    tint = graph.vector_math("MULTIPLY_ADD", normal, (0.5,) * 3, (0.5,) * 3)
+    color = graph.switch("RGBA", by_normal, color, graph.vector_math("MULTIPLY", tint, tint))  # squared, for linear
 
     error = graph.attribute("error", "FLOAT").outputs["Attribute"]
     mean = graph("GeometryNodeAttributeStatistic", {0: graph.geometry, "Attribute": error})

@@ -60,17 +60,15 @@ def test_point_size_and_normal_lines():
     cloud = reconstruct()
     addon.scene.nodes.set_input(cloud.modifiers[0], "Point Size", 0.2)
     addon.scene.nodes.set_input(cloud.modifiers[0], "Normal Length", 0.5)
-    shown = {}
-    for instance in bpy.context.evaluated_depsgraph_get().object_instances:
-        if instance.object.type in ("POINTCLOUD", "CURVES"):
-            shown[instance.object.type] = np.array(
-                [[*it.co, it.radius] if hasattr(it, "co") else it.position for it in instance.object.data.points]
-            )
-    assert np.allclose(shown["POINTCLOUD"][:, 3], 0.1)
-    starts, ends = shown["CURVES"].reshape(-1, 2, 3).transpose(1, 0, 2)
-    assert np.allclose(starts, values(cloud, "position")) and np.allclose(
-        ends - starts, values(cloud, "normal") / 2, atol=1e-5
-    )
+    instances = bpy.context.evaluated_depsgraph_get().object_instances
+    radii = [it.object.data.points[0].radius for it in instances if it.object.type == "POINTCLOUD"]
+    assert radii == [pytest.approx(0.1)]
+
+    points, normals = values(cloud, "position"), values(cloud, "normal")
+    graph = addon.scene.nodes.GeometryGraph("Lines")
+    cloud.modifiers.new("", "NODES").node_group = graph.finish(graph("GeometryNodeCurveToMesh", {0: graph.geometry}))
+    lines = values(cloud, "position").reshape(-1, 2, 3)
+    assert np.allclose(lines, np.stack([points, points + normals / 2], 1), atol=1e-5)
 
 
 def test_many_objects_each_by_itself_or_as_one():
