@@ -1,0 +1,79 @@
+"""Train a Shape Tokens model. Running the same command again resumes the run."""
+
+import argparse
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from shape_tokens import ShapeTokensError
+from shape_tokens.model.checkpoint import DEFAULT_WEIGHTS
+
+from ..loop.team import join_team
+from ..loop.trainer import Trainer
+from ..presets import PRESETS, load_preset
+from ..settings import Plan
+from .running import run_command
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return run_command(lambda: _train(argv))
+
+
+def _train(argv: Sequence[str] | None) -> None:
+    # The preset decides which flags there are, and their defaults.
+    first = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    first.add_argument("--preset", default="default", help=f"a TOML file, or one of {', '.join(PRESETS)}")
+    preset = first.parse_known_args(argv)[0].preset
+    parser = argparse.ArgumentParser(description=__doc__, parents=[first], allow_abbrev=False)
+    parser.add_argument("--data", type=Path, metavar="DIR", help="meshes or clouds; without it, shapes are generated")
+    parser.add_argument("--out", type=Path, metavar="RUN", help="the run's folder (runs/PRESET)")
+    parser.add_argument(
+        "--finetune",
+        type=Path,
+        nargs="?",
+        const=DEFAULT_WEIGHTS,
+        metavar="FILE",
+        help="start from the shipped model, or FILE",
+    )
+    _add_settings(parser, load_preset(preset))
+
+    arguments, unknown = parser.parse_known_args(argv)
+    overrides = vars(arguments)
+    data, out, finetune, _ = (overrides.pop(name) for name in ("data", "out", "finetune", "preset"))
+    if unknown:
+        load_preset(preset, {unknown[0].lstrip("-").partition("=")[0].replace("-", "_"): None})  # names the nearest
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+    if finetune and any(name.startswith("network.") for name in overrides):
+        raise ShapeTokensError("with --finetune, the checkpoint decides the network's settings")
+    if "epochs" in overrides:
+        overrides.setdefault("max_steps", 0)
+    plan = load_preset(preset, overrides)
+    with join_team(plan.settings.device, plan.settings.workers) as team:
+        Trainer(plan, data, out or Path("runs", Path(preset).stem), team, finetune).run()
+
+
+def _add_settings(parser: argparse.ArgumentParser, plan: Plan) -> None:
+    for prefix, table in plan.tables().items():
+        group = parser.add_argument_group(f"{prefix[:-1] or 'run'} settings, with the preset's values")
+        for spec in fields(table):
+            name, value = prefix + spec.name, getattr(table, spec.name)
+            how: dict[str, Any] = (
+                {"action": argparse.BooleanOptionalAction}
+                if isinstance(value, bool)
+                else {
+                    "type": str if isinstance(value, str) else _number,
+                    "metavar": type(spec.default).__name__.upper(),
+                }
+            )
+            flag, text = "--" + name.replace("_", "-"), f"{spec.metadata.get('help', '')} ({value!r})"
+            group.add_argument(flag, dest=name, default=argparse.SUPPRESS, help=text, **how)
+
+
+def _number(text: str) -> int | float | str:
+    """Text that is no number is left for the settings to refuse."""
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text)
+    return text

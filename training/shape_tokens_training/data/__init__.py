@@ -1,0 +1,1 @@
+"""Where training shapes come from, and how they become batches."""

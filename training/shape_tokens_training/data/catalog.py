@@ -1,0 +1,90 @@
+"""Find the shapes in a folder, with the category and split of each. No file is opened."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from shape_tokens import ShapeTokensError
+from shape_tokens.files import SHAPE_SUFFIXES
+
+from .synsets import SYNSETS, category_name
+
+SPLITS = ("train", "val", "test")
+SPLIT_FOLDERS = {"valid": "val", "validation": "val", "training": "train", "testing": "test"} | {s: s for s in SPLITS}
+TABLE_SUFFIXES = (".csv", ".tsv")
+RAW_SHAPENET = ("models", "model_normalized.obj")
+
+
+class Entry(NamedTuple):
+    path: Path
+    name: str  # the path within the data folder
+    category: str
+    split: str  # empty for a file that lies outside the split folders of data that has them
+
+
+def find_shapes(root: Path, categories: str = "") -> list[Entry]:
+    """Every shape under `root`, or those of some `categories`, in an order that is the same everywhere."""
+    if not root.is_dir():
+        raise ShapeTokensError(f"there is no folder at {root}")
+    paths = sorted(_walk(root, set()), key=lambda path: path.parts)
+    if any(path.suffix.lower() not in TABLE_SUFFIXES for path in paths):
+        # Beside other formats, a table at the top is the data set's index, and its numbers are not points.
+        paths = [path for path in paths if path.parent != root or path.suffix.lower() not in TABLE_SUFFIXES]
+    if not paths:
+        raise ShapeTokensError(f"{root} holds no shapes: their names end in one of {' '.join(SHAPE_SUFFIXES)}")
+
+    above = Path(os.path.abspath(root)).parts  # noqa: PTH100, since a link's own name says more than its target's
+    entries = [_describe(path, path.relative_to(root).parts, above) for path in paths]
+    if not any(entry.split for entry in entries):
+        entries = [entry._replace(split=_split_of(entry)) for entry in entries]
+
+    wanted, present = (
+        {category_name(word) for word in categories.split(",") if word.strip()},
+        {entry.category for entry in entries},
+    )
+    if missing := wanted - present:
+        raise ShapeTokensError(
+            f"{root} has no category {', '.join(sorted(missing))}. It has {', '.join(sorted(present)[:60])}; "
+            "choose with --categories"
+        )
+    return [entry for entry in entries if not wanted or entry.category in wanted]
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    """Data sets are often put together from links, so those are followed, once each."""
+    if (real := folder.resolve()) in seen:
+        return
+    seen.add(real)
+    try:
+        children = sorted(os.scandir(folder), key=lambda child: child.name)
+    except OSError as error:
+        raise ShapeTokensError(f"cannot list {folder}: {error.strerror}") from error
+    for child in children:
+        if child.name.startswith((".", "__MACOSX")):
+            continue
+        if child.is_dir():
+            yield from _walk(Path(child.path), seen)
+        elif child.name.lower().endswith(SHAPE_SUFFIXES):
+            yield Path(child.path)
+
+
+def _describe(path: Path, parts: tuple[str, ...], above: tuple[str, ...]) -> Entry:
+    folders = parts[: -3 if parts[-2:] == RAW_SHAPENET else -1]
+    splits = [SPLIT_FOLDERS[folder.lower()] for folder in folders if folder.lower() in SPLIT_FOLDERS]
+    synsets = [folder for folder in (*above[-2:], *folders) if folder in SYNSETS]
+    named = [folder for folder in (*above, *folders) if folder.lower() not in SPLIT_FOLDERS]
+    inner = [folder for folder in folders if folder.lower() not in SPLIT_FOLDERS]
+    category = (synsets[-1:] or inner or named[-1:])[0]
+    return Entry(path, "/".join(parts), category_name(category), splits[0] if splits else "")
+
+
+def _split_of(entry: Entry) -> str:
+    """85 : 5 : 10 by a hash of the shape's own name, so that adding, moving or converting files changes nothing."""
+    parts = entry.path.parts
+    name = parts[-3] if parts[-2:] == RAW_SHAPENET else entry.path.stem
+    if name.lower() in ("model", "mesh", "scene", "shape"):
+        name = entry.path.parent.name
+    percent = int.from_bytes(hashlib.sha256(os.fsencode(name)).digest()[:8]) % 100
+    return "train" if percent < 85 else "val" if percent < 90 else "test"

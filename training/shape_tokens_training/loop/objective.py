@@ -1,0 +1,29 @@
+"""The weighted sum of a recipe's losses over a batch."""
+
+from collections import defaultdict
+
+import torch
+from torch import Tensor, nn
+
+from shape_tokens.model.base import Network
+
+from ..data.pools import Batch
+from ..recipes.base import Recipe
+
+
+class Objective(nn.Module):
+    def __init__(self, network: Network, recipe: Recipe, *, compiled: bool = False) -> None:
+        super().__init__()
+        settings = recipe.plan.settings
+        self.network = network
+        self.losses = torch.compile(recipe.losses, dynamic=False) if compiled else recipe.losses
+        self.weights = {"consistency": settings.consistency_weight, "prior": settings.prior_weight}
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        """Each term's mean over the rows, and their "total"."""
+        count = sum(len(rows[0]) for rows in batch)
+        terms: dict = defaultdict(float)
+        for rows in batch:
+            for name, value in self.losses(self.network, rows).items():
+                terms[name] += value * (len(rows[0]) / count)
+        return {"total": sum(self.weights.get(name, 1) * value for name, value in terms.items()), **terms}

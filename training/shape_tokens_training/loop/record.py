@@ -1,0 +1,82 @@
+"""A run's folder: its best and last models, and all that it takes to carry on as if it had never stopped."""
+
+import json
+import math
+from collections import defaultdict
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save_file
+
+from shape_tokens import ShapeTokensError
+from shape_tokens.files import atomic_write
+from shape_tokens.model.base import Network
+from shape_tokens.model.checkpoint import save_network
+
+from ..settings import RESUMABLE
+
+BEST, LAST, STATE = "best.safetensors", "last.safetensors", "resume.state"
+
+
+@dataclass
+class Standing:
+    """Where a run stands. Batches and noise follow from the step, so no random state is kept."""
+
+    identity: dict[str, Any]  # the settings and data that made the run what it is
+    faults: dict[str, str] = field(default_factory=dict)  # of the files that it skips
+    step: int = 0
+    best_step: int = 0
+    best_loss: float = math.inf
+    stale: int = 0  # validations since the best one, or since warm-up ended
+
+
+def read_standing(folder: Path, identity: dict[str, Any]) -> Standing | None:
+    """Of the run in `folder`, if there is one. A different run is never written over."""
+    if not (folder / STATE).exists():
+        if (folder / BEST).exists() or (folder / LAST).exists():
+            raise ShapeTokensError(f"{folder} holds a model but no {STATE} to continue from: choose another --out")
+        return None
+    try:
+        with safe_open(folder / STATE, "pt") as file:
+            standing = Standing(**json.loads(file.metadata()["standing"]))
+    except (SafetensorError, OSError, LookupError, TypeError, ValueError) as error:
+        raise ShapeTokensError(f"{folder / STATE} is damaged: use --finetune with its {LAST} in a new run") from error
+    changes = [
+        f"{name} was {standing.identity.get(name)!r} and is now {value!r}"
+        for name, value in identity.items()
+        if name not in RESUMABLE and standing.identity.get(name) != value
+    ]
+    if changes:
+        raise ShapeTokensError(f"{folder} holds a different run ({'; '.join(changes[:3])}): choose another --out")
+    standing.identity = identity
+    return standing
+
+
+def save_state(folder: Path, standing: Standing, network: Network, optimizers: list[torch.optim.Optimizer]) -> None:
+    tensors = {f"network/{name}": weight for name, weight in network.state_dict().items()}
+    for number, optimizer in enumerate(optimizers):
+        for index, state in optimizer.state_dict()["state"].items():
+            tensors |= {f"{number}/{index}/{name}": value for name, value in state.items()}
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise ShapeTokensError(f"training has diverged by step {standing.step:,}; the checkpoints are from before it")
+    with atomic_write(folder / STATE) as temporary:
+        tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+        save_file(tensors, temporary, {"standing": json.dumps(asdict(standing))})
+    save_network(network, folder / LAST)
+
+
+def load_state(folder: Path, network: Network, optimizers: list[torch.optim.Optimizer]) -> None:
+    parts: dict[str, dict] = defaultdict(dict)
+    for key, tensor in load_file(folder / STATE).items():
+        owner, _, name = key.partition("/")
+        parts[owner][name] = tensor.clone()  # the file is about to be replaced
+    network.load_state_dict(parts["network"])
+    for number, optimizer in enumerate(optimizers):
+        state: dict[int, dict] = defaultdict(dict)
+        for key, tensor in parts[str(number)].items():
+            index, name = key.split("/")
+            state[int(index)][name] = tensor
+        optimizer.load_state_dict(optimizer.state_dict() | {"state": state})

@@ -1,0 +1,62 @@
+"""The processes that train together: one, or as many as `torchrun` started."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import distributed, nn
+
+from shape_tokens.model.devices import choose_device
+
+MAX_WORKERS = 16
+
+
+@dataclass(frozen=True)
+class Team:
+    device: torch.device
+    workers: int = 0  # that make this process's data
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def leads(self) -> bool:
+        """Only the leader writes files and messages."""
+        return self.rank == 0
+
+    def gather(self, value: Any) -> list[Any]:
+        """Every process's `value`, by rank."""
+        values = [value] * self.size
+        if self.size > 1:
+            distributed.all_gather_object(values, value)
+        return values
+
+    def share_gradients(self, module: nn.Module) -> nn.Module:
+        return nn.parallel.DistributedDataParallel(module) if self.size > 1 else module
+
+
+@contextmanager
+def join_team(device_name: str, workers: int) -> Iterator[Team]:
+    size, local_size = (int(os.environ.get(name, 1)) for name in ("WORLD_SIZE", "LOCAL_WORLD_SIZE"))
+    if size > 1 and device_name in ("auto", "cuda"):
+        on_cuda = device_name == "cuda" or torch.cuda.is_available()
+        device_name = f"cuda:{os.environ['LOCAL_RANK']}" if on_cuda else "cpu"
+    device, notice = choose_device(device_name)
+    if notice:
+        logging.getLogger(__name__).warning(notice)
+    if device.type == "cuda" and device.index is not None:
+        torch.cuda.set_device(device)
+    if workers < 0:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        workers = 0 if device.type == "cpu" else min(max(cores // local_size - 1, 0), MAX_WORKERS)
+    if size == 1:
+        yield Team(device, workers)
+        return
+    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    try:
+        yield Team(device, workers, distributed.get_rank(), size)
+    finally:
+        distributed.destroy_process_group()

@@ -1,0 +1,168 @@
+"""One run, from its plan to its last checkpoint."""
+
+import hashlib
+import json
+import logging
+import math
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from shape_tokens import ShapeTokensError
+from shape_tokens.model.base import Network
+from shape_tokens.model.checkpoint import ARCHITECTURES, load_network, save_network
+
+from ..data.catalog import Entry, find_shapes
+from ..data.pools import TRAINING, VALIDATION, Batch, Source, steps_for, training_batches
+from ..data.splits import find_faults, report_faults, training_paths
+from ..recipes import RECIPES
+from ..settings import Plan
+from .interrupts import polite_interrupts
+from .monitor import Monitor
+from .objective import Objective
+from .optimizers import learning_rate, make_optimizers
+from .record import BEST, Standing, load_state, read_standing, save_state
+from .team import Team
+from .validation import Validation
+
+log = logging.getLogger(__name__)
+GENERATED_EPOCH = 4096  # shapes, when there are no files to count
+MAX_BAD_STEPS = 20  # in a row
+
+
+class Trainer:
+    """Trains into the folder `out`, and carries on from where it stopped if it has been there before."""
+
+    def __init__(self, plan: Plan, data: Path | None, out: Path, team: Team, finetune: Path | None = None) -> None:
+        self.settings = settings = plan.settings
+        self.out, self.team, self.bad_steps = out, team, 0
+        self.network = _first_network(plan, finetune).to(team.device).train()
+        self.rate_scale = settings.finetune_scale if finetune else 1
+        self.optimizers = make_optimizers(self.network, settings)
+        recipe = RECIPES[settings.architecture](replace(plan, network=self.network.config))
+
+        entries = [entry for entry in find_shapes(data, settings.categories) if entry.split != "test"] if data else []
+        if settings.categories and not data:
+            raise ShapeTokensError(f"training on {settings.categories} needs --data, the folder that holds them")
+        if data and not entries:
+            raise ShapeTokensError(f"every shape in {data} is in the test split: put some in a folder called train")
+        identity = recipe.plan.flat() | {"data": _digest(entries), "finetune": bool(finetune), "processes": team.size}
+        if standing := read_standing(out, identity):
+            load_state(out, self.network, self.optimizers)
+        if len(set(team.gather(standing and standing.step))) > 1:
+            raise ShapeTokensError(f"the machines see different runs in {out}: it must be on a disk that they share")
+        self.standing = standing or Standing(identity, find_faults(entries, team))
+        report_faults(self.standing.faults, len(entries))
+        train, val = training_paths(entries, self.standing.faults)
+
+        epoch = steps_for(math.ceil((len(train) or GENERATED_EPOCH) / team.size), recipe)
+        self.last_step = settings.max_steps or settings.epochs * epoch
+        self.validate_every = settings.validate_every or epoch
+        self.source = Source(recipe, train, TRAINING)
+        shapes = min(settings.validation_shapes, len(val) or settings.validation_shapes)
+        self.validation = Validation(Source(recipe, val, VALIDATION), shapes, team)
+        self.objective = team.share_gradients(Objective(self.network, recipe, compiled=settings.compile))
+        log.info(
+            "The %s model has %s parameters. Training on %s, with %s, from step %s to %s",
+            settings.architecture,
+            f"{sum(weight.numel() for weight in self.network.parameters()):,}",
+            team.device if team.size == 1 else f"{team.size} x {team.device.type}",
+            f"{len(train):,} shapes" if train else "generated shapes",
+            f"{self.standing.step:,}",
+            f"{self.last_step:,}",
+        )
+
+    @property
+    def finished(self) -> bool:
+        return self.standing.step >= self.last_step or 0 < self.settings.patience <= self.standing.stale
+
+    def run(self) -> Standing:
+        standing, settings, team = self.standing, self.settings, self.team
+        self._checkpoint()  # finds a folder that cannot be written before any work is at stake
+        monitor = Monitor(self.out, standing.step, self.last_step, shown=team.leads, tensorboard=settings.tensorboard)
+        batches = training_batches(self.source, team, standing.step)
+        with closing(monitor), closing(batches), polite_interrupts() as interrupted:
+            while not self.finished:
+                terms = self._step(next(batches))
+                monitor.trained(standing.step, terms)
+                if due := standing.step % self.validate_every == 0 or standing.step == self.last_step:
+                    self._validate(monitor)
+                stop = interrupted.is_set()
+                if due or stop or standing.step % settings.checkpoint_every == 0:
+                    self._checkpoint()
+                if stop:
+                    log.info("Stopped at step %s. The same command carries on from there", f"{standing.step:,}")
+                    raise KeyboardInterrupt
+        if standing.step < self.last_step:
+            log.info("Stopped early, after %d validations with no gain", standing.stale)
+        log.info("The best model, of step %s, is %s", f"{standing.best_step:,}", self.out / BEST)
+        return standing
+
+    def _step(self, batch: Batch) -> dict[str, Tensor]:
+        settings, step = self.settings, self.standing.step + 1
+        torch.manual_seed(int(np.random.SeedSequence([settings.seed, step, self.team.rank]).generate_state(1)[0]))
+        terms = self.objective(batch)
+        self.network.zero_grad()
+        terms["total"].backward()
+        norm = torch.nn.utils.clip_grad_norm_(self.network.parameters(), settings.clip or math.inf)
+        rate = self.rate_scale * learning_rate(step, self.last_step, getattr(self.network.config, "width", 1), settings)
+
+        # Processes share their gradients, so they all skip the same steps.
+        self.bad_steps = 0 if norm.isfinite() else self.bad_steps + 1
+        if self.bad_steps >= MAX_BAD_STEPS:
+            raise ShapeTokensError(
+                f"the loss has not been finite for {MAX_BAD_STEPS} steps: lower the learning rate in a new run. "
+                f"The checkpoints in {self.out} are from before it"
+            )
+        if self.bad_steps:
+            log.warning("Step %s was skipped, since its gradient is not finite", f"{step:,}")
+        else:
+            for optimizer in self.optimizers:
+                optimizer.param_groups[0]["lr"] = rate
+                optimizer.step()
+        self.standing.step = step
+        return {name: value.detach() for name, value in terms.items()} | {"gradient": norm, "rate": torch.tensor(rate)}
+
+    def _validate(self, monitor: Monitor) -> None:
+        standing = self.standing
+        terms = self.validation.losses(Objective(self.network.eval(), self.source.recipe))
+        if not math.isfinite(terms["total"]):
+            raise ShapeTokensError(
+                f"the validation loss at step {standing.step:,} is not finite: lower the learning rate in a new run. "
+                f"The checkpoints in {self.out} are from before it"
+            )
+        if best := terms["total"] < standing.best_loss:
+            standing.best_loss, standing.best_step = terms["total"], standing.step
+            if self.team.leads:
+                save_network(self.network, self.out / BEST)
+        standing.stale = 0 if best or standing.step <= self.settings.warmup_steps else standing.stale + 1
+        monitor.validated(standing.step, terms, best, self._picture)
+        self.network.train()
+
+    def _picture(self) -> Any:
+        return np.zeros((8, 8, 3), np.uint8)
+
+    def _checkpoint(self) -> None:
+        if self.team.leads and not self.bad_steps:
+            save_state(self.out, self.standing, self.network, self.optimizers)
+
+
+def _first_network(plan: Plan, finetune: Path | None) -> Network:
+    torch.manual_seed(plan.settings.seed)
+    if finetune is None:
+        return ARCHITECTURES[plan.settings.architecture](plan.network)
+    network = load_network(finetune)
+    if network.architecture != plan.settings.architecture:
+        raise ShapeTokensError(f"{finetune} holds the {network.architecture} model: choose a preset that trains it")
+    return network
+
+
+def _digest(entries: list[Entry]) -> str:
+    """Tells one set of files from another, wherever its folder has been moved."""
+    listing = [(entry.name, entry.path.is_file() and entry.path.stat().st_size) for entry in entries]
+    return f"{len(entries)} files ({hashlib.sha256(json.dumps(listing).encode()).hexdigest()[:8]})"

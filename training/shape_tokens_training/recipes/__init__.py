@@ -1,0 +1,6 @@
+"""How each architecture is trained: what it makes of a shape, and what it minimises."""
+
+from .anchored import AnchoredRecipe
+from .base import Recipe
+
+RECIPES: dict[str, type[Recipe]] = {"anchored": AnchoredRecipe}
