@@ -78,8 +78,9 @@ def _plan_folder(inputs: list[Path], folder: Path, suffix: str) -> dict[Path, Pa
 
 def _identity(path: Path) -> object:
     """The same for every name and link of one file."""
+    real = Path(os.path.realpath(path))  # as it will be written: new/../a.ply is a.ply even before new exists
     try:
-        status = path.stat()
+        status = real.stat()
     except OSError:
-        return os.path.realpath(path)
-    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
+        return real
+    return (status.st_dev, status.st_ino) if status.st_ino else real

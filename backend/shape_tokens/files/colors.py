@@ -5,8 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from ..geometry import shapes
-
 
 def unit_colors(values: np.ndarray) -> np.ndarray:
     """Colours in 0..1, from a format that does not say whether they run to 1, 255 or 65,535."""
@@ -40,8 +38,3 @@ def read_texture(shape_file: Path, name: str) -> np.ndarray | None:
         return np.asarray(Image.open(io.BytesIO(read_asset(shape_file, name))).convert("RGB"))
     except (OSError, ValueError, Image.DecompressionBombError):
         return None
-
-
-def set_paint(mesh: shapes.Mesh, uv: np.ndarray, image: np.ndarray, images: list[np.ndarray]) -> None:
-    if paint := vars(shapes).get("Paint"):
-        vars(mesh)["paint"] = paint(uv, image, images)

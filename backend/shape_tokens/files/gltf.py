@@ -9,8 +9,8 @@ import numpy as np
 import trimesh
 
 from ..errors import ShapeTokensError
-from ..geometry.shapes import Cloud, Mesh
-from .colors import plain_image, set_paint
+from ..geometry.shapes import Cloud, Mesh, Paint
+from .colors import plain_image
 
 COMPRESSIONS = {"KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_meshopt_compression"}
 MAX_FACES = 50_000_000  # a small file can place one mesh many times
@@ -71,7 +71,7 @@ def _join(parts: list[tuple[np.ndarray, Any]]) -> Mesh:
         index = {look: i for i, look in enumerate(distinct)}
         uv = np.vstack([_uv(visual, count) for visual, count in zip(visuals, counts, strict=True)])
         image_of = np.repeat([index[look] for look in looks], list(map(len, faces)))
-        set_paint(mesh, uv.astype(np.float32)[mesh.faces], image_of, list(map(_image, distinct.values())))
+        mesh.paint = Paint(uv.astype(np.float32)[mesh.faces], image_of, list(map(_image, distinct.values())))
     return mesh
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..errors import ShapeTokensError
 from ..geometry.shapes import Cloud, Mesh
-from .colors import plain_image, read_asset, read_texture, set_paint, unit_colors
+from .colors import plain_image, read_asset, read_texture, unit_colors
 from .polygons import triangulate
 from .text import to_lines, to_numbers
 
@@ -44,8 +44,8 @@ def read_obj(path: Path) -> Mesh | Cloud:
         with suppress(ShapeTokensError, ValueError, IndexError):
             table = np.vstack([to_numbers(rows["vt"], range(2)), [0, 0]])  # the last row is for corners with none
             uv[:] = table[_indices(rows["f"], 1, uvs_before)]
-        set_paint(
-            mesh, uv[triangles], material_of[triangles[:, 0]], [images.get(name, UNPAINTED) for name in materials]
+        mesh.paint = Paint(
+            uv[triangles], material_of[triangles[:, 0]], [images.get(name, UNPAINTED) for name in materials]
         )
     return mesh
 

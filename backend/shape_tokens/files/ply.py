@@ -7,9 +7,9 @@ from urllib.parse import quote, unquote
 import numpy as np
 
 from ..errors import ShapeTokensError
-from ..geometry.shapes import Cloud, Mesh
+from ..geometry.shapes import Cloud, Mesh, Paint
 from .atomic import atomic_write
-from .colors import read_texture, set_paint, unit_colors
+from .colors import read_texture, unit_colors
 from .ply_elements import TYPES, Columns, read_elements
 from .polygons import triangulate
 
@@ -97,7 +97,7 @@ def read_ply(path: Path) -> Mesh | Cloud:
     images = [image for name in texture_names if (image := read_texture(path, name)) is not None]
     if uv is not None and images and len(images) == len(texture_names):
         image_of = np.repeat(face.get("texnumber", 0 * sizes), sizes).astype(np.int64).clip(0, len(images) - 1)
-        set_paint(mesh, uv[triangles].astype(np.float32), image_of[triangles[:, 0]], images)
+        mesh.paint = Paint(uv[triangles].astype(np.float32), image_of[triangles[:, 0]], images)
     return mesh
 
 

@@ -1,0 +1,109 @@
+import subprocess
+import sys
+from dataclasses import fields
+from pathlib import Path
+
+import numpy as np
+import point_cloud_utils as pcu
+import pytest
+from PIL import Image
+
+from shape_tokens import ShapeTokensError, Tokens
+from shape_tokens.cli import backend, main
+from shape_tokens.cli.batch import plan_outputs
+from shape_tokens.cli.demo_shape import demo_shape
+from shape_tokens.files import read_shape, write_ply
+from shape_tokens.options import DecodeOptions, EncodeOptions
+
+KNOT = demo_shape(120, 16)
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_ply("knot.ply", KNOT)
+
+
+def run(command):
+    return main(command.split())
+
+
+def error(points, mesh=KNOT):
+    """The mean distance to the surface, in diagonals."""
+    distances = pcu.closest_points_on_mesh(points, mesh.vertices, mesh.faces)[0]
+    return distances.mean() / np.linalg.norm(np.ptp(mesh.vertices, axis=0))
+
+
+def test_help_shows_every_option_and_imports_no_torch():
+    code = "import sys; sys.modules['torch'] = None; from shape_tokens.cli import main; main(['reconstruct', '-h'])"
+    text = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert all(f"--{spec.name.replace('_', '-')}" in text for spec in fields(EncodeOptions) + fields(DecodeOptions))
+
+
+def test_reconstruct_is_encode_then_decode():
+    assert run("encode knot.ply -o a.tokens --tokens 1024 --seed 5") == 0
+    assert run("decode a.tokens -o out --points 2000 --seed 5") == 0
+    assert run("reconstruct knot.ply -o b.ply --tokens 1024 --points 2000 --seed 5") == 0
+    cloud = read_shape("b.ply")
+    assert (len(Tokens.load("a.tokens")), len(cloud)) == (1024, 2000)
+    assert error(cloud.points) < 1e-3
+    np.testing.assert_allclose(np.linalg.norm(cloud.normals, axis=1), 1, atol=1e-3)
+    np.testing.assert_allclose(read_shape("out/a.ply").points, cloud.points, atol=1e-4)
+
+
+def test_demo():
+    assert run("demo -o shown --tokens 1024 --points 5000") == 0
+    source = read_shape("shown/knot.ply")
+    coarse, fine = (error(read_shape(f"shown/knot-{count}.ply").points, source) for count in (64, 1024))
+    assert fine < 1e-3 and fine < coarse
+    assert Image.open("shown/knot.png").size == (1536, 512)
+
+
+def test_bad_files_lose_no_others(capsys):
+    Path("empty.stl").touch()
+    Path("flat.obj").write_text("v 0 0 0\nf 1 1 1\n")
+    assert run("encode empty.stl gone.obj flat.obj knot.ply -o out --tokens 8") == 1
+    assert [path.name for path in Path("out").iterdir()] == ["knot.tokens"]
+    said = capsys.readouterr().err
+    assert all(words in said for words in ("empty.stl: it is empty", "gone.obj", "flat.obj: ", "3 of 4 files failed"))
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("reconstruct knot.ply -o knot.ply", "would replace the input"),
+        ("reconstruct knot.ply -o .", "would replace the input"),
+        ("reconstruct knot.ply -o new/../knot.ply", "would replace the input"),
+        ("reconstruct knot.ply -o linked.ply", "would replace the input"),
+        ("reconstruct knot.ply linked.ply -o a.ply", "need a folder"),
+        ("reconstruct knot.ply -o a.obj", "writes .ply files"),
+        ("encode knot.ply -o linked.ply", "writes .tokens files"),
+        ("reconstruct knot.ply -o a.ply --points 0", "points must be"),
+        ("decode knot.ply -o a.ply", "not a token file"),
+        ("encode knot.ply -o a.tokens --model knot.ply", "knot.ply"),
+        ("encode knot.ply -o a.tokens --device abacus", "abacus"),
+        ("encode knot.ply -o a.tokens --server gone.json", "connection file"),
+        ("encode knot.ply -o a.tokens --server gone.json --device cpu", "its own model and device"),
+    ],
+)
+def test_mistakes_are_named_and_change_nothing(capsys, command, cause):
+    Path("linked.ply").hardlink_to("knot.ply")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert run(command) == 1
+    said = capsys.readouterr().err
+    assert cause in said and "unexpected" not in said
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_inputs_of_one_name_get_an_output_each():
+    plan = plan_outputs([Path(name) for name in ("a/x.obj", "b/X.stl", "x-2.obj", "a/x.obj")], "out", ".ply")
+    assert [path.name for path in plan.values()] == ["x.ply", "X-3.ply", "x-2.ply"]
+    with pytest.raises(ShapeTokensError, match="replace the input"):
+        plan_outputs([Path("a/knot.obj"), Path("b/other.obj"), Path("knot.ply")][::-1], ".", ".ply")
+
+
+def test_the_models_notice_is_shown(model, monkeypatch, capsys):
+    monkeypatch.setattr(model, "notice", "using the CPU")
+    monkeypatch.setattr(backend, "load", lambda *_: model)
+    assert run("encode knot.ply -o a.tokens --tokens 8") == 0
+    assert "using the CPU" in capsys.readouterr().err
