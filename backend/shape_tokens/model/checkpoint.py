@@ -11,11 +11,14 @@ from ..errors import ShapeTokensError
 from ..files import atomic_write
 from .anchored import AnchoredNetwork
 from .base import Network
+from .global_ import GlobalNetwork
 
 FORMAT_VERSION = 1
 HEADER_KEY = "shape_tokens"
 DEFAULT_WEIGHTS = Path(__file__).parent.parent / "weights" / "default.safetensors"
-ARCHITECTURES: dict[str, type[Network]] = {network.architecture: network for network in [AnchoredNetwork]}
+ARCHITECTURES: dict[str, type[Network]] = {
+    network.architecture: network for network in [AnchoredNetwork, GlobalNetwork]
+}
 
 
 def save_network(network: Network, path: Path) -> None:

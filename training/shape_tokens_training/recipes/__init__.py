@@ -2,5 +2,6 @@
 
 from .anchored import AnchoredRecipe
 from .base import Recipe
+from .global_ import GlobalRecipe
 
-RECIPES: dict[str, type[Recipe]] = {"anchored": AnchoredRecipe}
+RECIPES: dict[str, type[Recipe]] = {"anchored": AnchoredRecipe, "global": GlobalRecipe}

@@ -1,0 +1,33 @@
+"""The global tokenizer and velocity estimator as one model."""
+
+import torch
+from torch import Tensor
+
+from ...geometry.shapes import Cloud
+from ...progress import Progress
+from ..base import Network
+from .config import GlobalConfig
+from .estimator import VelocityEstimator
+from .field import GlobalField
+from .tokenizer import GlobalTokenizer
+
+
+class GlobalNetwork(Network):
+    architecture = "global"
+    config_type = GlobalConfig
+
+    def __init__(self, config: GlobalConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.tokenizer, self.estimator = GlobalTokenizer(config), VelocityEstimator(config)
+
+    @property
+    def token_width(self) -> int:
+        return self.config.token_width
+
+    def tokenize(self, cloud: Cloud, count: int, seed: int, progress: Progress) -> Tensor:
+        points = torch.tensor(cloud.points[: self.config.points], dtype=torch.float32, device=self.device)
+        return self.tokenizer(points[None])[0]
+
+    def field(self, tokens: Tensor) -> GlobalField:
+        return GlobalField(self.estimator, tokens)
