@@ -4,6 +4,7 @@ import io
 import os
 import shutil
 import subprocess
+import sys
 import zipfile
 from collections import namedtuple
 
@@ -87,6 +88,15 @@ def test_install_upgrade_and_remove(machine):
 
     finish(third.remove())
     assert third.python is None and not any(path.is_dir() for path in third.folder.iterdir())
+
+
+def test_the_environment_follows_a_blender_that_moved(machine, monkeypatch):
+    finish(machine.install(machine.environment()))
+    machine.environment().python.unlink()  # it led to the old place
+    monkeypatch.setattr(sys, "executable", str(machine.folder / os.path.relpath(sys.executable, machine.folder)))
+    moved = machine.environment()
+    finish(moved.update_offline())
+    assert moved.current and versions(moved)[0] == "1"
 
 
 def test_a_second_blender_waits_and_takes_over_when_the_first_cancels(machine):
