@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import ShapeTokensError
-from ..geometry.shapes import Cloud, Mesh
+from ..geometry.shapes import Cloud, Mesh, Paint
 from .colors import plain_image, read_asset, read_texture, unit_colors
 from .polygons import triangulate
 from .text import to_lines, to_numbers
