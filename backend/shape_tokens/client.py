@@ -8,6 +8,7 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any
 
+import numpy as np
 import zmq
 from zmq.utils.monitor import recv_monitor_message
 
@@ -158,6 +159,21 @@ class Client:
 
     def decode(self, tokens: Tokens, *, progress: Progress = silent, **options: Any) -> Cloud:
         return self.submit("decode", tokens, **options).result(progress)
+
+    def mesh(self, tokens: Tokens, *, progress: Progress = silent, **options: Any) -> Mesh:
+        return self.submit("mesh", tokens, **options).result(progress)
+
+    def compare(self, result: Cloud | Mesh, source: Mesh | Cloud, *, progress: Progress = silent) -> Cloud | Mesh:
+        return self.submit("compare", result, source).result(progress)
+
+    def log_likelihood(self, tokens: Tokens, points: np.ndarray, *, progress: Progress = silent) -> np.ndarray:
+        return self.submit("log_likelihood", tokens, points).result(progress)
+
+    def to_uvw(self, tokens: Tokens, points: np.ndarray, *, progress: Progress = silent) -> np.ndarray:
+        return self.submit("to_uvw", tokens, points).result(progress)
+
+    def from_uvw(self, tokens: Tokens, uvw: np.ndarray, *, progress: Progress = silent) -> np.ndarray:
+        return self.submit("from_uvw", tokens, uvw).result(progress)
 
     def submit(self, operation: str, /, *inputs: Any, **options: Any) -> Job:
         """Start an operation, or raise at once if the call is wrong. Leave its arrays unchanged until it ends."""

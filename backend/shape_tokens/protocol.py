@@ -17,7 +17,7 @@ import numpy as np
 from .errors import ShapeTokensError
 from .geometry import shapes
 from .geometry.shapes import Cloud, Mesh
-from .options import DecodeOptions, EncodeOptions, Options
+from .options import DecodeOptions, EncodeOptions, MeshOptions, Options
 from .tokens import Tokens
 
 VERSION = 1
@@ -41,6 +41,11 @@ OPERATIONS = {
     "status": Operation(),
     "encode": Operation((Mesh | Cloud,), EncodeOptions),
     "decode": Operation((Tokens,), DecodeOptions),
+    "mesh": Operation((Tokens,), MeshOptions),
+    "compare": Operation((Cloud | Mesh, Mesh | Cloud)),
+    "log_likelihood": Operation((Tokens, np.ndarray)),
+    "to_uvw": Operation((Tokens, np.ndarray)),
+    "from_uvw": Operation((Tokens, np.ndarray)),
 }
 
 

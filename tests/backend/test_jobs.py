@@ -13,6 +13,8 @@ from shape_tokens import Cancelled, ShapeTokensError
 from shape_tokens.cli import main
 from shape_tokens.client import Client
 from shape_tokens.files import read_shape
+from shape_tokens.geometry.shapes import Paint
+from shape_tokens.protocol import OPERATIONS
 from shape_tokens.server.service import MAX_JOBS
 
 
@@ -24,6 +26,25 @@ def test_results_are_the_librarys(client, model, mesh, tokens):
     np.testing.assert_allclose([cloud.points, cloud.normals], [expected.points, expected.normals], atol=1e-3)
     assert heard == sorted(heard) and heard[-1] == 1
     assert client.status().items() >= {"device": model.device, "notice": model.notice}.items()
+
+
+def test_every_other_operation_matches_the_library(client, model, mesh, tokens):
+    paint = Paint(
+        np.zeros((len(mesh.faces), 3, 2), "f4"), np.zeros(len(mesh.faces), int), [np.full((1, 1, 3), 51, "u1")]
+    )
+    cloud = model.decode(tokens, points=20)
+    calls = {
+        "mesh": lambda backend: backend.mesh(tokens, points=1000).vertices.mean(0),
+        "compare": lambda backend: np.column_stack(
+            [*backend.compare(cloud, replace(mesh, paint=paint)).attributes.values()]
+        ),
+        "log_likelihood": lambda backend: backend.log_likelihood(tokens, cloud.points),
+        "to_uvw": lambda backend: backend.to_uvw(tokens, cloud.points),
+        "from_uvw": lambda backend: backend.from_uvw(tokens, np.full((2, 3), 0.3)),
+    }
+    for name, call in calls.items():
+        np.testing.assert_allclose(call(client), call(model), atol=1e-2, err_msg=name)
+    assert all(hasattr(Client, name) for name in OPERATIONS)
 
 
 def test_the_command_line_uses_it_by_file_or_by_address(server, model, tokens, tmp_path):

@@ -1,5 +1,7 @@
 """Messages on their own, and wrong ones sent to a real server."""
 
+from dataclasses import replace
+
 import msgpack
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from shape_tokens import Cloud, Mesh, ShapeTokensError, protocol
+from shape_tokens.geometry.shapes import Paint
 from shape_tokens.protocol import DTYPES, FRAME_BYTES, VERSION, Request, pack, unpack
 
 QUICK = settings(derandomize=True, deadline=None, max_examples=150)
@@ -76,12 +79,18 @@ def test_junk_gets_an_error(ask, frames):
 @QUICK
 @given(data=st.data())
 def test_a_request_with_one_wrong_part_never_surprises_the_server(ask, mesh, tokens, data):
+    colored = replace(mesh, attributes={"color": mesh.vertices.astype("f4")})
+    uv, image = np.zeros((len(mesh.faces), 3, 2), "f4"), np.zeros(len(mesh.faces), "i8")
+    painted = replace(mesh, paint=Paint(uv, image, [np.zeros((2, 2, 3), "u1")]))
     requests = [
         Request("decode", [tokens], {"points": 10, "seed": 1}),
+        Request("compare", [Cloud(mesh.vertices[:5]), colored], {}),
+        Request("compare", [Cloud(mesh.vertices[:5]), painted], {}),
+        Request("to_uvw", [tokens, mesh.vertices[:2]], {}),
         Request("encode", [mesh], {"tokens": 4}),
         Request("encode", [Cloud(mesh.vertices, None, {"a": mesh.vertices.astype("f4")})], {"tokens": 4}),
     ]
-    header, *body = requests[data.draw(st.integers(0, 2))].to_frames()
+    header, *body = requests[data.draw(st.integers(0, len(requests) - 1))].to_frames()
     header = msgpack.unpackb(header)
     parts = list(places(header))
     container, key = parts[data.draw(st.integers(0, len(parts) - 1))]

@@ -1,6 +1,7 @@
+import re
 import subprocess
 import sys
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -40,21 +41,37 @@ def test_help_shows_every_option_and_imports_no_torch():
     assert all(f"--{spec.name.replace('_', '-')}" in text for spec in fields(EncodeOptions) + fields(DecodeOptions))
 
 
-def test_reconstruct_is_encode_then_decode():
+def test_reconstruct_is_encode_then_decode(capsys):
     assert run("encode knot.ply -o a.tokens --tokens 1024 --seed 5") == 0
     assert run("decode a.tokens -o out --points 2000 --seed 5") == 0
     assert run("reconstruct knot.ply -o b.ply --tokens 1024 --points 2000 --seed 5") == 0
     cloud = read_shape("b.ply")
     assert (len(Tokens.load("a.tokens")), len(cloud)) == (1024, 2000)
     assert error(cloud.points) < 1e-3
+    reported = re.search(r"([\d.]+)% of the diagonal", capsys.readouterr().out)[1]
+    assert float(reported) / 100 == pytest.approx(error(cloud.points), rel=0.05)
     np.testing.assert_allclose(np.linalg.norm(cloud.normals, axis=1), 1, atol=1e-3)
     np.testing.assert_allclose(read_shape("out/a.ply").points, cloud.points, atol=1e-4)
+
+
+def test_a_mesh_comes_back_with_its_colour_and_error():
+    write_ply("red.ply", replace(KNOT, attributes={"color": np.tile([1.0, 0, 0], (len(KNOT.vertices), 1))}))
+    assert run("reconstruct red.ply -o a.ply --tokens 1024 --points 5000 --mesh") == 0
+    mesh = read_shape("a.ply")
+    assert len(mesh.faces) > 5000 and error(mesh.vertices) < 2e-3
+    assert (mesh.attributes["color"] == [1, 0, 0]).all() and mesh.attributes["error"].shape == (len(mesh.vertices),)
+
+
+def test_switches_reach_the_model(model):
+    model.encode(KNOT, tokens=64).save("a.tokens")
+    assert run("decode a.tokens -o a.ply --points 20 --uvw --likelihood") == 0
+    assert read_shape("a.ply").attributes.keys() == {"uvw", "log_likelihood"}
 
 
 def test_demo():
     assert run("demo -o shown --tokens 1024 --points 5000") == 0
     source = read_shape("shown/knot.ply")
-    coarse, fine = (error(read_shape(f"shown/knot-{count}.ply").points, source) for count in (64, 1024))
+    coarse, fine = (error(read_shape(f"shown/knot-{count}.ply").points, source) for count in (256, 1024))
     assert fine < 1e-3 and fine < coarse
     assert Image.open("shown/knot.png").size == (1536, 512)
 
@@ -79,6 +96,7 @@ def test_bad_files_lose_no_others(capsys):
         ("reconstruct knot.ply -o a.obj", "writes .ply files"),
         ("encode knot.ply -o linked.ply", "writes .tokens files"),
         ("reconstruct knot.ply -o a.ply --points 0", "points must be"),
+        ("reconstruct knot.ply -o a.ply --mesh --even", "--even does nothing with --mesh"),
         ("decode knot.ply -o a.ply", "not a token file"),
         ("encode knot.ply -o a.tokens --model knot.ply", "knot.ply"),
         ("encode knot.ply -o a.tokens --device abacus", "abacus"),

@@ -1,6 +1,6 @@
 """The commands and their flags. An operation's flags come from its options' declaration."""
 
-from argparse import ArgumentParser, BooleanOptionalAction
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import __version__
 from ..files import SHAPE_SUFFIXES
-from ..options import DecodeOptions, EncodeOptions, Options
+from ..options import DecodeOptions, EncodeOptions, MeshOptions, Options
 from . import commands
 
 SHAPES = f"meshes or point clouds: {' '.join(SHAPE_SUFFIXES)}"
@@ -23,14 +23,16 @@ def build_parser() -> ArgumentParser:
         subparser = subparsers.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
         subparser.set_defaults(run=run)
         _add_options(subparser, options)
+        if MeshOptions in options:
+            subparser.add_argument("--mesh", action="store_true", help="Make triangles, with about --points vertices")
         _add_backend(subparser, can_be_remote=run is not commands.serve)
         return subparser
 
     demo = command(commands.demo, EncodeOptions, DecodeOptions)
     demo.add_argument("-o", "--output", type=Path, default="shape-tokens-demo", metavar="DIR", help="(%(default)s)")
     _add_files(command(commands.encode, EncodeOptions), SHAPES, ".tokens")
-    _add_files(command(commands.decode, DecodeOptions), "token files", ".ply")
-    _add_files(command(commands.reconstruct, EncodeOptions, DecodeOptions), SHAPES, ".ply")
+    _add_files(command(commands.decode, MeshOptions, DecodeOptions), "token files", ".ply")
+    _add_files(command(commands.reconstruct, EncodeOptions, MeshOptions, DecodeOptions), SHAPES, ".ply")
     serve = command(commands.serve)
     serve.add_argument(
         "--bind", default="127.0.0.1:0", metavar="ENDPOINT", help="host:port; port 0 is any free one (%(default)s)"
@@ -54,7 +56,7 @@ def _add_options(parser: ArgumentParser, options: tuple[type[Options], ...]) -> 
         elif spec.metadata["choices"]:
             form = {"choices": spec.metadata["choices"]}
         help = f"{spec.metadata['help']} ({spec.default})".replace("%", "%%")
-        parser.add_argument(f"--{name.replace('_', '-')}", default=spec.default, help=help, **form)
+        parser.add_argument(f"--{name.replace('_', '-')}", default=SUPPRESS, help=help, **form)
 
 
 def _add_backend(parser: ArgumentParser, can_be_remote: bool) -> None:

@@ -1,19 +1,26 @@
 """What each command does. A docstring here is the command's help."""
 
 from argparse import Namespace
+from collections.abc import Callable
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..connection import default_connection_file
+from ..errors import ShapeTokensError
 from ..files import atomic_write, read_shape, write_ply
-from ..options import DecodeOptions, EncodeOptions, Options
-from ..progress import Progress, stage
+from ..geometry.shapes import Cloud, Mesh
+from ..options import DecodeOptions, EncodeOptions, MeshOptions, Options
+from ..progress import Progress, stages
 from ..tokens import Tokens
 from .backend import Backend, open_backend
 from .batch import run_batch
 from .console import progress_bar
 from .demo_shape import demo_shape
+
+Decoder = Callable[[Backend, Tokens, Progress], Cloud | Mesh]
 
 
 def encode(arguments: Namespace) -> int:
@@ -29,26 +36,25 @@ def encode(arguments: Namespace) -> int:
 
 
 def decode(arguments: Namespace) -> int:
-    """Turn token files into point clouds with normals."""
-    decoding = _options(DecodeOptions, arguments)
+    """Turn token files into point clouds with normals, or meshes."""
+    decoder = _decoder(arguments)
 
     def step(backend: Backend, source: Path, target: Path, progress: Progress) -> str:
-        cloud = backend.decode(Tokens.load(source), progress=progress, **decoding)
-        write_ply(target, cloud)
-        return f"{len(cloud):,} points"
+        result = decoder(backend, Tokens.load(source), progress)
+        write_ply(target, result)
+        return _size(result)
 
     return run_batch(arguments, ".ply", step)
 
 
 def reconstruct(arguments: Namespace) -> int:
-    """Encode shapes and decode them again."""
-    encoding, decoding = _options(EncodeOptions, arguments), _options(DecodeOptions, arguments)
+    """Encode shapes, decode them again, and measure the error."""
+    encoding, decoder = _options(EncodeOptions, arguments), _decoder(arguments)
 
     def step(backend: Backend, source: Path, target: Path, progress: Progress) -> str:
-        tokens = backend.encode(read_shape(source), progress=stage(progress, 0, 0.3), **encoding)
-        cloud = backend.decode(tokens, progress=stage(progress, 0.3, 1), **decoding)
-        write_ply(target, cloud)
-        return f"{len(cloud):,} points from {len(tokens):,} tokens"
+        tokens, result = _round_trip(backend, read_shape(source), encoding, decoder, progress)
+        write_ply(target, result)
+        return _summary(tokens, result)
 
     return run_batch(arguments, ".ply", step)
 
@@ -57,22 +63,21 @@ def demo(arguments: Namespace) -> int:
     """Reconstruct a built-in shape, and draw the result. Needs no input."""
     from ..picture import draw
 
-    encoding, decoding = _options(EncodeOptions, arguments), _options(DecodeOptions, arguments)
+    encoding, decoder = _options(EncodeOptions, arguments), _decoder(arguments)
     folder, source = arguments.output, demo_shape()
+    tiles: dict[str, Cloud | Mesh] = {"source": source}
     with open_backend(arguments) as backend:
-        shapes: dict[str, Any] = {"source": source}
-        for count in (max(encoding["tokens"] // 16, 1), encoding["tokens"]):
+        for count in (max(encoding["tokens"] // 4, 1), encoding["tokens"]):
             with progress_bar(f"{count:,} tokens") as progress:
-                tokens = backend.encode(source, progress=stage(progress, 0, 0.3), **encoding | {"tokens": count})
-                shapes[f"{count:,} tokens"] = cloud = backend.decode(
-                    tokens, progress=stage(progress, 0.3, 1), **decoding
-                )
-            tokens.save(folder / f"knot-{count}.tokens")
-            write_ply(folder / f"knot-{count}.ply", cloud)
-            print(f"{folder / f'knot-{count}.ply'}: {len(cloud):,} points from {len(tokens):,} tokens", flush=True)
+                tokens, result = _round_trip(backend, source, encoding | {"tokens": count}, decoder, progress)
+            target = folder / f"knot-{count}.ply"
+            write_ply(target, result)
+            tokens.save(target.with_suffix(".tokens"))
+            tiles[f"{len(tokens):,} tokens"] = result
+            print(f"{target}: {_summary(tokens, result)}", flush=True)
     write_ply(folder / "knot.ply", source)
     with atomic_write(folder / "knot.png") as temporary:
-        draw(list(shapes.values()), labels=list(shapes)).save(temporary)
+        draw(list(tiles.values()), labels=list(tiles)).save(temporary)
     print(f"{folder / 'knot.png'}: the source, knot.ply, beside its reconstructions")
     return 0
 
@@ -88,4 +93,40 @@ def serve(arguments: Namespace) -> int:
 
 def _options(kind: type[Options], arguments: Namespace) -> dict[str, Any]:
     """Checked here, so that a wrong flag is reported once and before anything is loaded."""
-    return asdict(kind(**{spec.name: getattr(arguments, spec.name) for spec in fields(kind)}))
+    return asdict(kind(**{spec.name: getattr(arguments, spec.name) for spec in fields(kind) if spec.name in arguments}))
+
+
+def _decoder(arguments: Namespace) -> Decoder:
+    as_mesh = getattr(arguments, "mesh", False)
+    options = _options(MeshOptions if as_mesh else DecodeOptions, arguments)
+    for spec in fields(DecodeOptions) + fields(MeshOptions):
+        if spec.name in arguments and spec.name not in options:
+            raise ShapeTokensError(f"--{spec.name} does nothing {'with' if as_mesh else 'without'} --mesh")
+
+    def decoder(backend: Backend, tokens: Tokens, progress: Progress) -> Cloud | Mesh:
+        return (backend.mesh if as_mesh else backend.decode)(tokens, progress=progress, **options)
+
+    return decoder
+
+
+def _round_trip(
+    backend: Backend, source: Cloud | Mesh, encoding: dict[str, Any], decoder: Decoder, progress: Progress
+) -> tuple[Tokens, Cloud | Mesh]:
+    from ..geometry.comparison import compare  # it needs no model, so the result is not sent back to a server
+
+    first, second = stages(progress, 1, 2)
+    tokens = backend.encode(source, progress=first, **encoding)
+    result: Any = decoder(backend, tokens, second)
+    return tokens, compare(result, source)
+
+
+def _size(shape: Cloud | Mesh) -> str:
+    return f"{len(shape):,} points" if isinstance(shape, Cloud) else f"{len(shape.faces):,} triangles"
+
+
+def _summary(tokens: Tokens, result: Cloud | Mesh) -> str:
+    error = result.attributes["error"].mean(dtype=np.float64)
+    return (
+        f"{_size(result)} from {len(tokens):,} tokens, "
+        f"mean error {error:.3g} ({error / tokens.scale:.4%} of the diagonal)"
+    )
