@@ -1,13 +1,13 @@
 """Encode and Reconstruct. A job changes the scene only in its last step, so cancelling it leaves no trace."""
 
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
 from typing import Any, TypeVar
 
 import bpy
 import numpy as np
 
-from shape_tokens import Cloud, Mesh, ShapeTokensError
+from shape_tokens import Cloud, Mesh, ShapeTokensError, Tokens
 from shape_tokens.client import Unreachable
 from shape_tokens.geometry.sampling import sample_surface
 from shape_tokens.options import EncodeOptions
@@ -21,6 +21,8 @@ from .tasks import Outcome, Step, Task, counted, stage
 
 T = TypeVar("T")
 Options = dict[str, Any]
+HEAVY_TRIANGLES = 300_000
+COMPARED_SAMPLES = 1_000_000
 
 
 def encode(backend: Backend, sources: list[Source], combine: bool, options: Options) -> Task[Outcome]:
@@ -30,7 +32,7 @@ def encode(backend: Backend, sources: list[Source], combine: bool, options: Opti
     done, warnings = yield from for_each(backend, sources, combine, work)
     holders = []
     for source, obj, result in done:
-        if obj and obj.is_editable and not obj.override_library:
+        if can_hold_tokens(obj):
             record.store(obj, result)
         else:
             holders.append(writing.add_token_holder(f"{source.name} Tokens", result.tokens, frame_now(source, obj)))
@@ -40,24 +42,46 @@ def encode(backend: Backend, sources: list[Source], combine: bool, options: Opti
     return Outcome(f"Encoded {counted(len(done), 'object')}, {counted(total, 'token')}", warnings)
 
 
+@dataclass(frozen=True)
+class Recipe:
+    """How to turn tokens into a shape."""
+
+    mesh: bool = False
+    options: Options = field(default_factory=dict)
+
+    def make(self, backend: Backend, name: str, tokens: Tokens) -> Task[Mesh | Cloud]:
+        return backend.call(f"Decoding {name}", "mesh" if self.mesh else "decode", tokens, **self.options)
+
+    @property
+    def suffix(self) -> str:
+        return "Mesh" if self.mesh else "Points"
+
+
 def reconstruct(
-    backend: Backend, sources: list[Source], combine: bool, encoding: Options, decoding: Options
+    backend: Backend, sources: list[Source], combine: bool, encoding: Options, recipe: Recipe, compare: bool
 ) -> Task[Outcome]:
-    def work(source: Source) -> Task[tuple[Record, Cloud]]:
-        shape = source.shape()
-        stored = yield from stage(tokens_of(backend, source, shape, encoding), 0, 0.3)
-        cloud = yield from stage(backend.call(f"Decoding {source.name}", "decode", stored.tokens, **decoding), 0.3, 1)
-        return stored, cloud
+    def work(source: Source) -> Task[tuple[Record, Mesh | Cloud]]:
+        stored = yield from stage(tokens_of(backend, source, source.shape(), encoding), 0, 0.3)
+        result = yield from stage(recipe.make(backend, source.name, stored.tokens), 0.3, 0.9)
+        if compare and source.parts:
+            result = yield from stage(compared(backend, result, source), 0.9, 1)
+        if not stored.options:  # the source is itself a result, so its distance says nothing
+            result.attributes.pop("error", None)
+        return stored, result
 
     done, warnings = yield from for_each(backend, sources, combine, work)
     made = []
-    for source, obj, (stored, cloud) in done:
-        if obj and obj.is_editable and not obj.override_library:
+    for source, obj, (stored, result) in done:
+        if can_hold_tokens(obj):
             record.store(obj, stored)
-        made.append(writing.add_shape(f"{source.name} Points", cloud, stored.tokens, frame_now(source, obj)))
+        made.append(writing.add_shape(f"{source.name} {recipe.suffix}", result, stored.tokens, frame_now(source, obj)))
     writing.select_only(made)
-    total = sum(len(positions(cloud)) for _, _, (_, cloud) in done)
-    return Outcome(f"Reconstructed {counted(len(done), 'object')}, {counted(total, 'point')}", warnings)
+
+    results = [outcome for _, _, outcome in done]
+    total = sum(len(positions(result)) for _, result in results)
+    message = f"Reconstructed {counted(len(done), 'object')}, {counted(total, 'point')}"
+    errors = [it.attributes["error"].mean() / stored.tokens.scale for stored, it in results if "error" in it.attributes]
+    return Outcome(f"{message}, mean error {np.mean(errors):.4%} of the diagonal" if errors else message, warnings)
 
 
 def for_each(
@@ -112,11 +136,21 @@ def encoded(backend: Backend, source: Source, shape: Mesh | Cloud | None, option
     text, settings = f"Encoding {source.name}", EncodeOptions(**options)
     yield Step(text)
     fingerprint = Fingerprint.of(shape)
-    # A light mesh travels whole and is sampled there, in the same way, while the window stays live.
-    if isinstance(shape, Mesh) and len(shape.faces) > settings.samples:
-        shape = sample_surface(shape, settings.samples, settings.seed)
-    tokens = yield from backend.call(text, "encode", shape, **options)
+    tokens = yield from backend.call(text, "encode", lightened(shape, settings.samples, settings.seed), **options)
     return Record(tokens, fingerprint, asdict(settings))
+
+
+def compared(backend: Backend, result: Mesh | Cloud, source: Source) -> Task[Mesh | Cloud]:
+    """`result` with its error against the source, and the source's colours."""
+    reference = lightened(source.shape(colored=True), COMPARED_SAMPLES)
+    return backend.call(f"Comparing with {source.name}", "compare", result, reference)
+
+
+def lightened(shape: Mesh | Cloud | None, samples: int, seed: int = 0) -> Mesh | Cloud | None:
+    """A heavy mesh travels as its samples. A light one is sampled by the backend, while the window stays live."""
+    if isinstance(shape, Mesh) and len(shape.faces) > HEAVY_TRIANGLES:
+        return sample_surface(shape, samples, seed)
+    return shape
 
 
 def give_geometry(backend: Backend, source: Source) -> Task[None]:
@@ -124,7 +158,12 @@ def give_geometry(backend: Backend, source: Source) -> Task[None]:
     if source.stored and not source.parts:
         count = EncodeOptions(tokens=len(source.stored.tokens)).samples
         cloud = yield from backend.call(f"Decoding {source.name}", "decode", source.stored.tokens, points=count)
-        source.parts.append((cloud, source.frame))
+        source.parts.append(reading.Part(cloud, cloud, source.frame))
+
+
+def can_hold_tokens(obj: bpy.types.Object | None) -> bool:
+    """What is linked from another file is not saved with this one."""
+    return obj is not None and obj.is_editable and not obj.override_library
 
 
 def frame_now(source: Source, obj: bpy.types.Object | None) -> np.ndarray:

@@ -5,10 +5,13 @@ from typing import ClassVar
 
 import bpy
 
+from shape_tokens.options import DecodeOptions, MeshOptions
+
 from . import freshness
 from .preferences import backend
 from .scene import display
 from .scene.nodes import find_modifier, modifier_inputs
+from .settings import properties_of
 from .tasks import activity, sentence
 
 STATE_ICONS = {"MISSING": "INFO", "STOPPED": "PAUSE", "STARTING": "TIME", "READY": "CHECKMARK", "FAILED": "ERROR"}
@@ -74,7 +77,9 @@ class SHAPE_TOKENS_PT_main(Sidebar, bpy.types.Panel):
         draw_backend(layout.box(), context)
         layout.prop(settings, "tokens")
         layout.prop(settings, "points")
-        layout.prop(settings, "combine")
+        row = layout.row()
+        row.prop(settings, "combine")
+        row.prop(settings, "mesh")
         row = layout.row(align=True)
         row.scale_y = 1.4
         row.operator("shape_tokens.encode")
@@ -91,8 +96,8 @@ class SHAPE_TOKENS_PT_options(Subpanel, bpy.types.Panel):
     def draw(self, context: bpy.types.Context) -> None:
         settings = context.scene.shape_tokens
         self.layout.use_property_split, self.layout.use_property_decorate = True, False
-        for name in type(settings).__annotations__:
-            if name not in ("tokens", "points", "combine"):
+        for name in (*properties_of(MeshOptions if settings.mesh else DecodeOptions), "compare"):
+            if name != "points":
                 self.layout.prop(settings, name)
 
 

@@ -7,7 +7,9 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, EnumProperty, IntProperty
 
-from shape_tokens.options import DecodeOptions, EncodeOptions, Options
+from shape_tokens.options import DecodeOptions, EncodeOptions, MeshOptions, Options
+
+from .jobs import Recipe
 
 FORGET = {"SKIP_SAVE"}  # a script's call does not inherit from the call before it
 
@@ -40,6 +42,10 @@ def property_of(spec: Field) -> Any:
     return IntProperty(min=spec.metadata["low"], max=spec.metadata["high"], **common)
 
 
+def recipe_of(operator: bpy.types.Operator) -> Recipe:
+    return Recipe(operator.mesh, chosen(operator, MeshOptions if operator.mesh else DecodeOptions))
+
+
 def chosen(operator: bpy.types.Operator, kind: type[Options]) -> dict[str, Any]:
     """Those of the operator's options that were given a value."""
     names = (spec.name for spec in fields(kind))
@@ -50,7 +56,15 @@ ENCODE = {
     **properties_of(EncodeOptions),
     "combine": switch("As One Shape", "Treat the selected objects as one shape, not each by itself"),
 }
-RECONSTRUCT = {**ENCODE, **properties_of(DecodeOptions)}
+DECODE = {
+    **properties_of(MeshOptions, DecodeOptions),
+    "mesh": switch("Mesh", "Make a triangle surface with about that many vertices, not a point cloud"),
+}
+RECONSTRUCT = {
+    **ENCODE,
+    **DECODE,
+    "compare": switch("Color and Error", "Take colors from the source, and store each point's distance to it", True),
+}
 
 
 @with_properties(**RECONSTRUCT)

@@ -78,7 +78,7 @@ class ExportPly(Reporting, ExportHelper, bpy.types.Operator):
         return OnSelection.selection_obstacle(context)
 
     def act(self, context: bpy.types.Context) -> Outcome:
-        sources = reading.read_sources(reading.selected_sources(context), all_attributes=True)
+        sources = reading.read_sources(reading.selected_sources(context), extras=True)
         if (shape := reading.as_one(sources).shape()) is None:
             raise ShapeTokensError("the selection has no points or faces: reconstruct it first")
         write_ply(bpy.path.abspath(self.filepath), shape)

@@ -1,12 +1,12 @@
 import bpy
 from bpy.props import StringProperty
 
-from shape_tokens.options import DecodeOptions, EncodeOptions
+from shape_tokens.options import EncodeOptions
 
 from .. import jobs
 from ..preferences import backend
 from ..scene.reading import read_sources
-from ..settings import ENCODE, RECONSTRUCT, chosen, with_properties
+from ..settings import ENCODE, RECONSTRUCT, chosen, recipe_of, with_properties
 from ..tasks import Outcome, Task
 from .base import OnSelection
 
@@ -32,8 +32,8 @@ class Reconstruct(OnSelection, bpy.types.Operator):
     bl_label = "Reconstruct"
 
     def task(self, objects: list[bpy.types.Object]) -> Task[Outcome]:
-        encoding, decoding = chosen(self, EncodeOptions), chosen(self, DecodeOptions)
-        return jobs.reconstruct(backend(), read_sources(objects), self.combine, encoding, decoding)
+        sources, encoding = read_sources(objects, colors=self.compare), chosen(self, EncodeOptions)
+        return jobs.reconstruct(backend(), sources, self.combine, encoding, recipe_of(self), self.compare)
 
 
 CLASSES = (Encode, Reconstruct)

@@ -4,8 +4,10 @@ import bpy
 import numpy as np
 
 COLOR, NORMAL = "color", "normal"
+COLOR_LAYER = "Color"  # Cycles keeps the lower-case name for volumes
+PLAIN = (0.8, 0.8, 0.8, 1)  # what has no colour shows in this one
 # For each type of attribute: the property of its elements, and how many floats that holds.
-LAYOUTS = {"FLOAT": ("value", 1), "FLOAT_VECTOR": ("vector", 3), "FLOAT2": ("vector", 2)}
+LAYOUTS = {"FLOAT": ("value", 1), "FLOAT_VECTOR": ("vector", 3)}
 LAYOUTS |= dict.fromkeys(("FLOAT_COLOR", "BYTE_COLOR"), ("color", 4))
 
 
@@ -21,14 +23,20 @@ def read(attribute: bpy.types.Attribute) -> np.ndarray:
     return to_srgb(values[:, :3]) if name == "color" else values
 
 
-def write(mesh: bpy.types.Mesh, name: str, values: np.ndarray) -> None:
+def name_and_type(name: str, values: np.ndarray) -> tuple[str, str]:
+    """What one of the library's attributes is in Blender."""
     if name == COLOR:
-        kind, values = "FLOAT_COLOR", np.column_stack([to_linear(values), np.ones(len(values), np.float32)])
-    else:
-        kind = "FLOAT" if values.ndim == 1 else "FLOAT_VECTOR"
-    attribute = mesh.attributes.get(name) or mesh.attributes.new(name, kind, "POINT")
+        return COLOR_LAYER, "FLOAT_COLOR"
+    return name, "FLOAT" if values.ndim == 1 else "FLOAT_VECTOR"
+
+
+def write(mesh: bpy.types.Mesh, name: str, values: np.ndarray, prefix: str = "") -> None:
+    name, kind = name_and_type(name, values)
+    if kind == "FLOAT_COLOR":
+        values = np.column_stack([to_linear(values), np.ones(len(values), np.float32)])
+    attribute = mesh.attributes.get(prefix + name) or mesh.attributes.new(prefix + name, kind, "POINT")
     attribute.data.foreach_set(LAYOUTS[kind][0], np.ascontiguousarray(values, np.float32).ravel())
-    if name == COLOR:
+    if attribute.name == COLOR_LAYER:
         mesh.color_attributes.active_color_name = mesh.color_attributes.default_color_name = name
 
 

@@ -5,13 +5,12 @@ from collections.abc import Callable
 import bpy
 import numpy as np
 
-from .attributes import COLOR, NORMAL
+from .attributes import COLOR_LAYER, NORMAL, PLAIN
 from .nodes import GeometryGraph, Graph, Socket, add_modifier, set_input
 
 NAME = "Shape Tokens Display"
 SHOWN_COLOR = "shown_color"
 DISPLAY_ATTRIBUTES = ("custom_normal", "nx", "ny", "nz")
-PLAIN = (0.8, 0.8, 0.8, 1)
 
 
 def show_as_points(obj: bpy.types.Object, points: np.ndarray) -> None:
@@ -82,7 +81,7 @@ def display_nodes() -> bpy.types.NodeTree:
 def shown_color(graph: GeometryGraph, normal: Socket) -> Socket:
     by_normal = graph.input("Color by Normal", "Bool", description="Shows in Material Preview and in renders")
     by_error = graph.input("Color by Error", "Bool", description="Blue lies on the source; red is furthest from it")
-    own = graph.attribute(COLOR, "FLOAT_COLOR").outputs
+    own = graph.attribute(COLOR_LAYER, "FLOAT_COLOR").outputs
     color = graph.switch("RGBA", own["Exists"], PLAIN, own["Attribute"])
     tint = graph.vector_math("MULTIPLY_ADD", normal, (0.5,) * 3, (0.5,) * 3)
     color = graph.switch("RGBA", by_normal, color, graph.vector_math("MULTIPLY", tint, tint))  # squared, for linear

@@ -2,21 +2,28 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import cast
+from dataclasses import dataclass, field, replace
 
 import bpy
 import numpy as np
 
 from shape_tokens import Cloud, Mesh, ShapeTokensError
-from shape_tokens.geometry.sampling import sample_surface
 
 from . import attributes, record
+from .colors import ColorReader, color_layer
 from .display import DISPLAY_ATTRIBUTES, SHOWN_COLOR
-from .space import frame_of, positions, transform
+from .joining import join
+from .space import frame_of, transform
 
 SHAPE_TYPES = {"MESH", "CURVE", "SURFACE", "FONT", "META", "POINTCLOUD"}
 MAX_ELEMENTS = 50_000_000  # triangles and points in one shape, with every instance counted
+
+
+@dataclass
+class Part:
+    shape: Mesh | Cloud
+    colored: Mesh | Cloud  # kept apart, since colours at corners split the vertices and are no edit of the shape
+    matrix: np.ndarray = field(default_factory=lambda: np.eye(4))  # to world space
 
 
 @dataclass
@@ -27,15 +34,15 @@ class Source:
     name: str
     frame: np.ndarray
     stored: record.Record | None = None
-    parts: list[tuple[Mesh | Cloud, np.ndarray]] = field(default_factory=list)  # each with its world matrix
+    parts: list[Part] = field(default_factory=list)
 
-    def shape(self) -> Mesh | Cloud | None:
+    def shape(self, *, colored: bool = False) -> Mesh | Cloud | None:
         """All the parts as one, in the source's frame."""
-        count = sum(len(part.faces if isinstance(part, Mesh) else part) for part, _ in self.parts)
+        count = sum(len(it.shape.faces if isinstance(it.shape, Mesh) else it.shape) for it in self.parts)
         if count > MAX_ELEMENTS:
             raise ShapeTokensError(f"it has {count:,} triangles and points; the limit is {MAX_ELEMENTS:,}")
         to_frame = np.linalg.inv(self.frame)
-        parts = [transform(part, to_frame @ matrix) for part, matrix in self.parts]
+        parts = [transform(it.colored if colored else it.shape, to_frame @ it.matrix) for it in self.parts]
         return join(parts) if parts else None
 
 
@@ -64,21 +71,23 @@ def find(uids: Iterable[int | None]) -> dict[int | None, bpy.types.Object]:
     return {uid: present[uid] for uid in uids if uid in present}
 
 
-def read_sources(objects: Iterable[bpy.types.Object], *, all_attributes: bool = False) -> list[Source]:
+def read_sources(objects: Iterable[bpy.types.Object], *, colors: bool = False, extras: bool = False) -> list[Source]:
+    """`colors` adds what `Source.shape(colored=True)` needs, and `extras` every attribute of the points."""
     depsgraph = bpy.context.evaluated_depsgraph_get()
     sources = {obj: Source(obj.session_uid, obj.name, frame_of(obj.matrix_world), record.load(obj)) for obj in objects}
-    shared: dict[tuple[int, bool], Mesh | Cloud | None] = {}
+    color_reader = ColorReader() if colors else None
+    shared: dict[tuple, Part | None] = {}
     for instance in depsgraph.object_instances:
         obj = instance.object
         source = sources.get((instance.parent if instance.is_instance else obj).original)
         # Curves, text and metaballs come a second time, as the mesh that they evaluate to.
         if source is None or obj.type not in ("MESH", "POINTCLOUD") or not instance.show_self:
             continue
-        key = (obj.data.as_pointer(), instance.is_instance)
+        key = (obj.data.as_pointer(), obj.original)
         if key not in shared:
-            shared[key] = read_object(obj, all_attributes)
-        if (part := shared[key]) is not None:
-            source.parts.append((part, np.array(instance.matrix_world, float)))
+            shared[key] = read_object(obj, color_reader, extras)
+        if part := shared[key]:
+            source.parts.append(replace(part, matrix=np.array(instance.matrix_world, float)))
     return list(sources.values())
 
 
@@ -87,59 +96,39 @@ def as_one(sources: Sequence[Source]) -> Source:
     return Source(None, name, np.eye(4), parts=[part for source in sources for part in source.parts])
 
 
-def read_object(obj: bpy.types.Object, all_attributes: bool) -> Mesh | Cloud | None:
+def read_object(obj: bpy.types.Object, color_reader: ColorReader | None, extras: bool) -> Part | None:
     if obj.type == "POINTCLOUD":
         # The dots that show one of our clouds repeat its vertices.
-        return None if SHOWN_COLOR in obj.data.attributes else read_points(obj.data, all_attributes)
+        return None if SHOWN_COLOR in obj.data.attributes else read_points(obj.data, extras)
     mesh = obj.to_mesh()  # unlike `obj.data`, this follows Edit Mode
     try:
-        if mesh.polygons:
-            return read_surface(mesh, all_attributes)
-        is_wire = 2 * len(mesh.edges) >= len(mesh.vertices)
-        return None if is_wire else read_points(mesh, all_attributes)
+        if not mesh.polygons:
+            is_wire = 2 * len(mesh.edges) >= len(mesh.vertices)
+            return None if is_wire else read_points(mesh, extras)
+        faces = attributes.pull(mesh.loop_triangles, "vertices", 3, np.int32)
+        surface = Mesh(attributes.read(mesh.attributes["position"]), faces, point_attributes(mesh) if extras else {})
+        return Part(surface, color_reader.colored(surface, obj, mesh) if color_reader else surface)
     finally:
         obj.to_mesh_clear()
 
 
-def read_surface(mesh: bpy.types.Mesh, all_attributes: bool) -> Mesh:
-    faces = attributes.pull(mesh.loop_triangles, "vertices", 3, np.int32)
-    return Mesh(attributes.read(mesh.attributes["position"]), faces, point_attributes(mesh, all_attributes))
-
-
-def read_points(data: bpy.types.Mesh | bpy.types.PointCloud, all_attributes: bool) -> Cloud | None:
+def read_points(data: bpy.types.Mesh | bpy.types.PointCloud, extras: bool) -> Part | None:
     if "position" not in data.attributes or not data.attributes["position"].data:
         return None
     candidates = filter(None, map(data.attributes.get, (attributes.NORMAL, "custom_normal")))
     normals = next((attributes.read(it) for it in candidates if it.data_type == "FLOAT_VECTOR"), None)
-    return Cloud(attributes.read(data.attributes["position"]), normals, point_attributes(data, all_attributes))
+    found = point_attributes(data) if extras else point_color(data)
+    cloud = Cloud(attributes.read(data.attributes["position"]), normals, found)
+    return Part(cloud, cloud)
 
 
-def point_attributes(data: bpy.types.Mesh | bpy.types.PointCloud, all_attributes: bool) -> dict[str, np.ndarray]:
-    """The colour, and on request the other numbers and vectors."""
-    on_points = [it for it in data.attributes if it.domain == "POINT" and not it.name.startswith(".")]
-    found = {}
-    if colors := [it for it in on_points if it.data_type.endswith("_COLOR")]:
-        found[attributes.COLOR] = attributes.read(colors[0])
-    if all_attributes:
-        taken = {"position", attributes.NORMAL, attributes.COLOR, *DISPLAY_ATTRIBUTES}
-        plain = (it for it in on_points if it.data_type in ("FLOAT", "FLOAT_VECTOR") and it.name not in taken)
-        found |= {it.name: attributes.read(it) for it in plain}
-    return found
+def point_color(data: bpy.types.Mesh | bpy.types.PointCloud) -> dict[str, np.ndarray]:
+    layer = color_layer(data)
+    return {attributes.COLOR: attributes.read(layer)} if layer and layer.domain == "POINT" else {}
 
 
-def join(parts: Sequence[Mesh | Cloud]) -> Mesh | Cloud:
-    """One mesh, or one cloud if there are points among the parts. It has the attributes that all of them have."""
-    if len(parts) == 1:
-        return parts[0]
-    meshes = [part for part in parts if isinstance(part, Mesh)]
-    clouds = [part for part in parts if isinstance(part, Cloud)]
-    if meshes and clouds:
-        return join([*clouds, sample_surface(cast(Mesh, join(meshes)), max(sum(map(len, clouds)), 65_536))])
-    names = set.intersection(*(set(part.attributes) for part in parts))
-    joined = {name: np.concatenate([part.attributes[name] for part in parts]) for name in sorted(names)}
-    points = np.concatenate([positions(part) for part in parts])
-    if meshes:
-        starts = np.cumsum([0, *(len(mesh.vertices) for mesh in meshes[:-1])])
-        return Mesh(points, np.concatenate([mesh.faces + at for mesh, at in zip(meshes, starts, strict=True)]), joined)
-    normals = [cloud.normals for cloud in clouds if cloud.normals is not None]
-    return Cloud(points, np.concatenate(normals) if len(normals) == len(clouds) else None, joined)
+def point_attributes(data: bpy.types.Mesh | bpy.types.PointCloud) -> dict[str, np.ndarray]:
+    taken = {"position", attributes.NORMAL, attributes.COLOR, *DISPLAY_ATTRIBUTES}
+    public = (it for it in data.attributes if it.domain == "POINT" and it.name not in taken and it.name[0] != ".")
+    plain = {it.name: attributes.read(it) for it in public if it.data_type in ("FLOAT", "FLOAT_VECTOR")}
+    return point_color(data) | plain

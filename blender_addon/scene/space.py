@@ -8,7 +8,6 @@ import numpy as np
 from shape_tokens import Cloud, Mesh
 
 Shape = TypeVar("Shape", bound=Mesh | Cloud)
-IDENTITY = np.eye(4)
 
 
 def frame_of(matrix_world: np.ndarray) -> np.ndarray:
@@ -45,8 +44,10 @@ def transform_points(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
 def transform(shape: Shape, matrix: np.ndarray) -> Shape:
     """`shape` in other coordinates, with its outside still outside."""
     if isinstance(shape, Mesh):
-        faces = shape.faces[:, ::-1] if np.linalg.det(matrix) < 0 else shape.faces
-        return replace(shape, vertices=transform_points(shape.vertices, matrix), faces=faces)
+        corners = slice(None, None, -1 if np.linalg.det(matrix) < 0 else 1)
+        vertices, paint = transform_points(shape.vertices, matrix), shape.paint
+        paint = paint and replace(paint, uv=paint.uv[:, corners])
+        return replace(shape, vertices=vertices, faces=shape.faces[:, corners], paint=paint)
     assert isinstance(shape, Cloud)
     normals = shape.normals
     if normals is not None:

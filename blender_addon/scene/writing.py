@@ -40,7 +40,7 @@ def add_shape(name: str, shape: Mesh | Cloud, tokens: Tokens, frame: np.ndarray)
     if isinstance(shape, Cloud):
         display.show_as_points(obj, points)
     elif attributes.COLOR in shape.attributes:
-        obj.data.materials.append(display.color_material(attributes.COLOR))
+        obj.data.materials.append(display.color_material(attributes.COLOR_LAYER))
     return obj
 
 

@@ -111,12 +111,15 @@ def render(path, engine="CYCLES"):
     return np.array(bpy.data.images.load(str(path)).pixels).reshape(64, 64, 4)
 
 
+def job(*objects, points=2000):
+    """Reconstruct as the window runs it, a step at a time."""
+    sources, recipe = addon.scene.reading.read_sources(objects), addon.jobs.Recipe(options={"points": points})
+    return addon.jobs.reconstruct(addon.preferences.backend(), sources, False, {"tokens": 256}, recipe, False)
+
+
 def paused_job(*objects, **options):
-    """Reconstruct as the window runs it, stopped once it has read the scene and is decoding."""
-    sources = addon.scene.reading.read_sources(objects)
-    task = addon.jobs.reconstruct(
-        addon.preferences.backend(), sources, False, {"tokens": 256}, {"points": 2000} | options
-    )
+    """A job that has read the scene and is decoding."""
+    task = job(*objects, **options)
     while not next(task).text.startswith("Decoding"):
         pass
     return task

@@ -7,6 +7,7 @@ from checks import (
     assert_covers,
     exported_triangles,
     is_stale,
+    job,
     paused_job,
     reconstruct,
     select,
@@ -27,9 +28,7 @@ def test_cancelling_leaves_no_trace():
 
 
 def test_progress_rises_through_all_the_objects():
-    sources = addon.scene.reading.read_sources([add(), add()])
-    task = addon.jobs.reconstruct(addon.preferences.backend(), sources, False, {"tokens": 64}, {"points": 500})
-    done = [step.done for step in task]
+    done = [step.done for step in job(add(), add())]
     assert done == sorted(done) and done[-1] == 1 and any(0.5 <= share < 1 for share in done)
 
 
