@@ -10,15 +10,18 @@ import numpy as np
 import torch
 
 from .errors import ShapeTokensError
-from .flow.derivatives import zero_shot_normals
-from .geometry.shapes import Cloud
+from .geometry.shapes import Cloud, Mesh
 from .geometry.sources import Source, as_shape, unit_cloud
-from .model.base import Field, Network
+from .geometry.spacing import area_per_point, spread_evenly
+from .model.base import Network
 from .model.checkpoint import DEFAULT_WEIGHTS, load_network
 from .model.devices import choose_device
-from .options import DecodeOptions, EncodeOptions
-from .progress import Progress, silent, stage
+from .model.surface import Surface
+from .options import DecodeOptions, EncodeOptions, MeshOptions, SurfaceOptions
+from .progress import Progress, silent, stages
 from .tokens import Tokens
+
+UNLIKELY_SHARE = 0.02
 
 
 class Model:
@@ -53,22 +56,61 @@ class Model:
     @torch.no_grad()
     def decode(self, tokens: Tokens, *, progress: Progress = silent, **options: Any) -> Cloud:
         """Points on the shape, with normals. See `DecodeOptions`."""
-        chosen, field = DecodeOptions(**options), self.field(tokens)
-        generator = torch.Generator(self.network.device).manual_seed(int(chosen.seed))
-        points, normals = np.empty((chosen.points, 3)), np.empty((chosen.points, 3), np.float32)
-        for start in range(0, chosen.points, field.chunk):
-            end = min(start + field.chunk, chosen.points)
-            report = stage(progress, start / chosen.points, end / chosen.points)
-            drawn, facing = field.sample(end - start, chosen.steps, generator, report)
-            if facing is None or chosen.normals == "zero-shot":
-                facing = zero_shot_normals(field.denoise, drawn, field.surface_sigma)
-            points[start:end], normals[start:end] = drawn.cpu().numpy(), facing.cpu().numpy()
-            report(1)
-        points *= tokens.scale
-        points += tokens.origin
-        return Cloud(points, normals)
+        chosen, surface = DecodeOptions(**options), self.surface(tokens)
+        zero_shot = chosen.normals == "zero-shot" and surface.field.oriented
+        drawing, cleaning, spacing, deriving, describing = stages(
+            progress, 1, 15 * chosen.clean, 4 * chosen.even, zero_shot, _description_cost(chosen)
+        )
+        spare = int(chosen.points * UNLIKELY_SHARE) if chosen.clean else 0
+        points, normals = surface.sample(chosen.points + spare, chosen.steps, chosen.seed, drawing)
+        if spare:
+            likely = np.sort(surface.log_likelihood(points, cleaning).argpartition(spare)[spare:])
+            points, normals = points[likely], normals[likely]
+        if chosen.even:
+            points, normals = spread_evenly(points.astype(np.float32), normals, surface.project, spacing)
+        if zero_shot:
+            normals = surface.zero_shot_normals(points, deriving)
+        attributes = _describe(surface, points, chosen, describing)
+        return Cloud(_to_world(points, tokens), normals, attributes)
 
-    def field(self, tokens: Tokens) -> Field:
+    @torch.no_grad()
+    def mesh(self, tokens: Tokens, *, progress: Progress = silent, **options: Any) -> Mesh:
+        """A triangle surface with outward faces. See `MeshOptions`."""
+        from .geometry.meshing import extract_mesh  # scikit-image is slow to import, and most jobs do without it
+
+        chosen, surface = MeshOptions(**options), self.surface(tokens)
+        drawing, extracting, describing = stages(progress, 2, 10, _description_cost(chosen))
+        count = max(int(1.5 * chosen.points), 20_000)
+        samples = surface.sample(count, chosen.steps, chosen.seed, drawing)[0].astype(np.float32)
+        voxel = (1.5 * area_per_point(samples) * count / chosen.points) ** 0.5  # a voxel's face holds 1.5 vertices
+        mesh = extract_mesh(samples, surface.project, voxel, surface.field.oriented, extracting)
+        attributes = _describe(surface, mesh.vertices, chosen, describing)
+        return Mesh(_to_world(mesh.vertices, tokens), mesh.faces, attributes)
+
+    def compare(self, result: Cloud | Mesh, source: Source, *, progress: Progress = silent) -> Cloud | Mesh:
+        """`result` with its distance from `source` as the attribute "error", and the source's "color" if it has one."""
+        from .geometry.comparison import compare
+
+        progress(0)
+        return compare(result, as_shape(source))
+
+    @torch.no_grad()
+    def log_likelihood(self, tokens: Tokens, points: np.ndarray, *, progress: Progress = silent) -> np.ndarray:
+        """The log-density [n] of any points [n, 3], per cubic diagonal of the shape."""
+        return self.surface(tokens).log_likelihood(_to_unit(points, tokens), progress)
+
+    @torch.no_grad()
+    def to_uvw(self, tokens: Tokens, points: np.ndarray, *, progress: Progress = silent) -> np.ndarray:
+        """Where in the unit cube the flow takes `points` [n, 3] when it runs backwards."""
+        return self.surface(tokens).to_uvw(_to_unit(points, tokens), progress)
+
+    @torch.no_grad()
+    def from_uvw(self, tokens: Tokens, uvw: np.ndarray, *, progress: Progress = silent) -> np.ndarray:
+        """The points on the shape that the flow makes from `uvw` [n, 3] in the unit cube."""
+        return _to_world(self.surface(tokens).from_uvw(_checked(uvw), progress), tokens)
+
+    def surface(self, tokens: Tokens) -> Surface:
+        """The tokens' flow, in unit coordinates."""
         if tokens.space != self.space:
             raise ShapeTokensError(
                 f"these tokens belong to the model {tokens.space:.32}, and this one is {self.space}: "
@@ -78,4 +120,36 @@ class Model:
             raise ShapeTokensError(
                 f"a token must have {self.network.token_width} numbers, not {tokens.values.shape[1]}"
             )
-        return self.network.field(torch.tensor(tokens.values, dtype=torch.float32, device=self.network.device))
+        device = self.network.device
+        return Surface(self.network.field(torch.tensor(tokens.values, dtype=torch.float32, device=device)), device)
+
+
+def _describe(
+    surface: Surface, points: np.ndarray, chosen: SurfaceOptions, progress: Progress
+) -> dict[str, np.ndarray]:
+    first, second = stages(progress, chosen.likelihood, chosen.uvw)
+    attributes = {"log_likelihood": surface.log_likelihood(points, first)} if chosen.likelihood else {}
+    return attributes | ({"uvw": surface.to_uvw(points, second)} if chosen.uvw else {})
+
+
+def _description_cost(chosen: SurfaceOptions) -> float:
+    """In plain decodings, as are the other costs that share out a job's progress."""
+    return 15 * (chosen.likelihood + chosen.uvw)
+
+
+def _to_world(points: np.ndarray, tokens: Tokens) -> np.ndarray:
+    points = points.astype(float, copy=False)  # in place, since ten million points are a large array
+    points *= tokens.scale
+    points += tokens.origin
+    return points
+
+
+def _to_unit(points: np.ndarray, tokens: Tokens) -> np.ndarray:
+    return ((_checked(points) - tokens.origin) / tokens.scale).clip(-1e4, 1e4)
+
+
+def _checked(points: np.ndarray) -> np.ndarray:
+    points = Cloud(points).points
+    if not len(points) or not np.isfinite(points).all():
+        raise ShapeTokensError("there must be at least one point, and all must be finite")
+    return points

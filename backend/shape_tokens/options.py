@@ -8,6 +8,7 @@ from .errors import ShapeTokensError
 
 MAX_TOKENS = 65_536
 MAX_POINTS = 50_000_000
+MAX_VERTICES = 5_000_000
 SAMPLES_PER_TOKEN = 64
 
 
@@ -47,11 +48,24 @@ class EncodeOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class DecodeOptions(Options):
-    points: int = option(100_000, "How many points to make", low=1, high=MAX_POINTS)
+class SurfaceOptions(Options):
     steps: int = option(0, "Steps of the Heun solver; 0 leaves it to the model", high=1000)
+    likelihood: bool = option(False, "Add each point's log-likelihood under the shape, as an attribute")
+    uvw: bool = option(False, "Add where in the unit cube of noise each point comes from, as an attribute")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DecodeOptions(SurfaceOptions):
+    points: int = option(100_000, "How many points to make", low=1, high=MAX_POINTS)
     normals: str = option(
         "auto",
         "auto uses the model's outward normals if it has them; zero-shot derives unsigned ones from the flow",
         choices=("auto", "zero-shot"),
     )
+    even: bool = option(False, "Space the points evenly, as blue noise, for instancing and scattering")
+    clean: bool = option(False, "Draw a few more points than asked for, and drop the least likely")
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeshOptions(SurfaceOptions):
+    points: int = option(100_000, "About how many vertices to make", low=100, high=MAX_VERTICES)

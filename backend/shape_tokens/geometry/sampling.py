@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ..errors import ShapeTokensError
 from .shapes import Cloud, Mesh
 
 GOLDEN = (5**0.5 - 1) / 2
@@ -15,14 +14,7 @@ def sample_surface(mesh: Mesh, count: int, seed: int = 0) -> Cloud:
     Faces without area or with non-finite corners get no points.
     """
     rng = np.random.default_rng(seed)
-    corner = mesh.vertices.take(mesh.faces[:, 0], 0)
-    with np.errstate(invalid="ignore", over="ignore"):
-        edge_b, edge_c = (mesh.vertices.take(mesh.faces[:, i], 0) - corner for i in (1, 2))
-        cross = np.cross(edge_b, edge_c)
-        area = np.nan_to_num(np.sqrt(np.einsum("ij,ij->i", cross, cross)), posinf=0)
-    if not area.any():
-        raise ShapeTokensError("the mesh has no surface: its faces are missing, without area or not finite")
-
+    corner, edge_b, edge_c, cross, area = mesh.face_geometry()
     ends = area.cumsum()
     position = (np.arange(count) + rng.random(count)) * (ends[-1] / count)
     order = rng.permutation(count)

@@ -76,6 +76,17 @@ class Mesh:
         if self.faces.size and not 0 <= self.faces.min() <= self.faces.max() < len(self.vertices):
             raise ShapeTokensError(f"a face refers to a vertex beyond the {len(self.vertices):,} that the mesh has")
 
+    def face_geometry(self) -> tuple[np.ndarray, ...]:
+        """Each face's first corner, two edges from it, their cross product, and its length: 0 unless finite."""
+        corner = self.vertices.take(self.faces[:, 0], 0)
+        with np.errstate(invalid="ignore", over="ignore"):
+            edge_b, edge_c = (self.vertices.take(self.faces[:, i], 0) - corner for i in (1, 2))
+            cross = np.cross(edge_b, edge_c)
+            length = np.nan_to_num(np.sqrt(np.einsum("ij,ij->i", cross, cross)), posinf=0)
+        if not length.any():
+            raise ShapeTokensError("the mesh has no surface: its faces are missing, without area or not finite")
+        return corner, edge_b, edge_c, cross, length
+
     def attributes_at(self, face: np.ndarray, weights: np.ndarray) -> dict[str, np.ndarray]:
         """The attributes, and the paint as "color", at barycentric `weights` [n, 3] of the faces `face` [n]."""
         found = {

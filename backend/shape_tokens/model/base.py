@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
+from ..flow.derivatives import zero_shot_normals
 from ..geometry.shapes import Cloud
 from ..progress import Progress
 
@@ -14,6 +15,7 @@ from ..progress import Progress
 class Field(ABC):
     """One shape's flow, in unit coordinates. It does the work that depends on the tokens alone once."""
 
+    oriented = False  # whether the model knows which side is out
     chunk: int  # how many points to take at a time
     surface_sigma: float  # the least noise that `denoise` resolves
     known_sigma: float  # the noise at which `log_density` holds
@@ -35,6 +37,11 @@ class Field(ABC):
     @abstractmethod
     def log_density(self, y: Tensor) -> Tensor:
         """Of the shape blurred by `known_sigma`, in closed form: [n]."""
+
+    def project(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        """Where points near the surface land on it, and the unit normals there."""
+        landed = self.denoise(points, self.surface_sigma)
+        return landed, zero_shot_normals(self.denoise, landed, self.surface_sigma)
 
 
 class Network(nn.Module, ABC):

@@ -4,6 +4,8 @@ import torch
 
 from ..errors import ShapeTokensError
 
+CPU_HAS_BFLOAT16 = any(torch.cpu.get_capabilities().get(feature) for feature in ("avx512_bf16", "amx_bf16"))
+
 
 def choose_device(name: str = "auto") -> tuple[torch.device, str]:
     """The device, and a notice if a GPU was passed over because it cannot run our kernels."""
@@ -31,9 +33,10 @@ def _fault(name: str) -> str:
 
 def fast_precision(device: torch.device) -> torch.autocast:
     """Runs the layers that ask for it in bfloat16, on hardware that has it: elsewhere it is slower than float32."""
-    if device.type == "cpu":
-        features = torch.cpu.get_capabilities()
-        native = bool(features.get("avx512_bf16") or features.get("amx_bf16"))
-    else:
-        native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+    return torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device.type))
+
+
+def _has_bfloat16(kind: str) -> bool:
+    if kind == "cuda":
+        return torch.cuda.get_device_capability()[0] >= 8
+    return kind == "cpu" and CPU_HAS_BFLOAT16

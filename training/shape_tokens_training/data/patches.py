@@ -13,7 +13,6 @@ from shape_tokens.model.anchored.layout import Layout, lay_out
 from shape_tokens.model.anchored.patches import Patches, cut_patches
 
 
-
 TARGETS = 48
 
 
@@ -32,12 +31,12 @@ def make_examples(shape: Mesh | Cloud, tokens: int, scanned: bool, rng: Generato
     """Cut a shape of unit size into patches. A scan has bare points; any other input has normals."""
     seen, unseen = _two_samples(shape, tokens, scanned, rng)
     surfels = surfels_of(_spoil(seen, tokens, scanned, rng))
-    layout = lay_out(surfels, min(tokens, len(surfels.points) // 6 + 1))
+    layout = lay_out(surfels, min(tokens, len(surfels.points) // 4 + 1))
     return _with_targets(cut_patches(surfels, layout, rng), layout, unseen, rng)
 
 
 def _two_samples(shape: Mesh | Cloud, tokens: int, scanned: bool, rng: Generator) -> tuple[Cloud, Cloud]:
-    count = tokens * rng.choice([8, 12, 16, 32, 32, 32, 48] if scanned else [16, 32, 64, 64])
+    count = tokens * rng.choice([4, 6, 8, 16, 24, 32, 32, 32, 48] if scanned else [8, 16, 32, 64, 64, 64])
     if isinstance(shape, Cloud):
         shuffled, count = shape.take(rng.permutation(len(shape))), min(count, len(shape) // 2)
         return shuffled.take(slice(count)), shuffled.take(slice(count, None))
@@ -52,11 +51,11 @@ def _two_samples(shape: Mesh | Cloud, tokens: int, scanned: bool, rng: Generator
 
 
 def _spoil(cloud: Cloud, tokens: int, scanned: bool, rng: Generator) -> Cloud:
-    noisy = rng.random() < (0.7 if scanned else 0.08)
+    noisy = rng.random() < (0.1 if not scanned else 0.85 if len(cloud) > 8 * tokens else 0.25)
     points, normals = cloud.points, None if scanned else cloud.normals
     if noisy:
         scale = nearest(points[-256:], points[:tokens])[0].mean() * 0.8
-        points = points + rng.normal(0, scale * rng.uniform(0.02, 0.4), points.shape)
+        points = points + rng.normal(0, scale * rng.uniform(0.02, 0.45), points.shape)
         if normals is not None:
             normals = normals + rng.normal(0, rng.uniform(0, 0.25), normals.shape)
             normals /= np.linalg.norm(normals, axis=1, keepdims=True)

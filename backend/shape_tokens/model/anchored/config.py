@@ -7,8 +7,8 @@ from dataclasses import dataclass
 class AnchoredConfig:
     code: int = 22  # learned numbers a token
     token_width: int = 256  # of the layers that run once a token
-    tokenizer_width: int = 96  # of those that run for each input point; a multiple of 8
-    tokenizer_layers: int = 1
+    tokenizer_width: int = 64  # of those that run for each input point; a multiple of 8
+    tokenizer_layers: int = 3
     denoiser_width: int = 96  # of those that run for each output point
-    denoiser_layers: int = 2
+    denoiser_layers: int = 3
     seeds: int = 12  # Gaussians a token in the starting distribution

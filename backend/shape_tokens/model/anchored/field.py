@@ -24,6 +24,8 @@ REDRAWN_SHARE = 0.08
 
 
 class AnchoredField(Field):
+    oriented = True
+
     def __init__(self, denoiser: PatchDenoiser, rows: Rows) -> None:
         self.rows, self.cells = rows, Cells(denoiser, rows)
         self.chunk = 1 << 17 if rows.anchors.is_cpu else 1 << 20
@@ -47,10 +49,12 @@ class AnchoredField(Field):
             drawn.points[worst[better]], drawn.normals[worst[better]] = again.points[better], again.normals[better]
         return drawn.points, drawn.normals
 
-    def project(self, points: Tensor, owner: Tensor | None = None) -> Estimate:
-        """Where points that are near the surface land on it, by the word of their nearest tokens or of `owner`."""
-        owner = self._owner(points) if owner is None else owner
-        return self.cells.run(lambda denoise, y, scale: denoise(y, 0.05), points, owner)
+    def project(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        return self.ask(points, self._owner(points))[:2]
+
+    def ask(self, points: Tensor, tokens: Tensor) -> Estimate:
+        """What each of `tokens` [n] makes of a point near its surface."""
+        return self.cells.run(lambda denoise, y, scale: denoise(y, 0.05), points, tokens)
 
     def denoise(self, y: Tensor, sigma: float) -> Tensor:
         low, high = HANDOVER

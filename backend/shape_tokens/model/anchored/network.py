@@ -35,7 +35,7 @@ class AnchoredNetwork(Network):
     def tokenize(self, cloud: Cloud, count: int, seed: int, progress: Progress) -> Tensor:
         surfels = surfels_of(cloud)
         progress(0.1)
-        layout = lay_out(surfels, min(count, len(surfels.points) // (32 if surfels.estimated else 8) + 1))
+        layout = lay_out(surfels, min(count, len(surfels.points) // 4 + 1))
         progress(0.5)
         patches = cut_patches(surfels, layout, np.random.default_rng(seed))
         parts = layout.anchors, patches.frames, layout.scales, layout.shares, patches.reliefs, patches.points

@@ -24,7 +24,7 @@ def choose_sides(field: AnchoredField, surfels: Surfels, owner: np.ndarray, sour
 
     def outward(surfel: np.ndarray, cell: np.ndarray) -> np.ndarray:
         """Normals, shortened where the network is unsure of their side."""
-        found = field.project(torch.from_numpy(surfels.points[surfel]).to(device), torch.from_numpy(cell).to(device))
+        found = field.ask(torch.from_numpy(surfels.points[surfel]).to(device), torch.from_numpy(cell).to(device))
         return (found.normals * (found.side / 2).tanh()[:, None]).cpu().numpy()
 
     normals, theirs = np.split(outward(np.r_[probe, probe[shared]], np.r_[token, other[shared]]), [len(probe)])

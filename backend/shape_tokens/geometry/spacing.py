@@ -1,0 +1,35 @@
+"""How densely points cover a surface, and how to make them cover it evenly."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..progress import Progress
+from .neighbours import nearest
+
+Project = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # points to their nearest surface points and normals
+
+ROUNDS = 10
+NEIGHBOURS = 6
+
+
+def area_per_point(points: np.ndarray) -> float:
+    probes = points[:: len(points) // 4096 + 1]
+    return float(np.pi * (nearest(probes, points, 9)[0][:, -1] ** 2).mean() / 8.5)
+
+
+def spread_evenly(
+    points: np.ndarray, normals: np.ndarray, project: Project, progress: Progress
+) -> tuple[np.ndarray, np.ndarray]:
+    """Blue noise: neighbours push each other apart along the surface, and are put back on it."""
+    if len(points) <= NEIGHBOURS:
+        return points, normals
+    spacing = 1.15 * area_per_point(points) ** 0.5
+    for done in range(ROUNDS):
+        progress(done / ROUNDS)
+        distance, near = nearest(points, points, NEIGHBOURS + 1)
+        force = (spacing - distance).clip(0) / (distance + 1e-3 * spacing)
+        push = sum(force[:, i, None] * (points - points.take(near[:, i], 0)) for i in range(1, NEIGHBOURS + 1))
+        push -= normals * np.einsum("ij,ij->i", push, normals)[:, None]
+        points, normals = project(points + 0.5 * push)
+    return points, normals

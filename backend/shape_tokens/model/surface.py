@@ -1,0 +1,91 @@
+"""What can be asked of any model's flow, in unit coordinates and numpy arrays, a chunk at a time."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..flow.derivatives import log_likelihood, zero_shot_normals
+from ..flow.path import slope_of
+from ..flow.solver import geometric_grid, heun
+from ..progress import Progress, silent, stage
+from .base import Field
+
+NOISE_SIGMA = 8.0  # in diagonals: here the shape is lost in its noise
+SIGMA_RATIO = 1.5  # between the steps of a whole path
+GRADIENT_CHUNK = 1 << 14  # derivatives keep every layer's output, so they take fewer points at a time
+
+
+class Surface:
+    def __init__(self, field: Field, device: torch.device) -> None:
+        self.field, self.device = field, device
+
+    def sample(self, count: int, steps: int, seed: int, progress: Progress) -> tuple[np.ndarray, np.ndarray]:
+        """Points as float64, ready to be scaled in place, and their normals."""
+        generator = torch.Generator(self.device).manual_seed(int(seed))
+        points, normals = np.empty((count, 3)), np.empty((count, 3), np.float32)
+        chunks = -(-count // self.field.chunk)
+        for chunk in range(chunks):
+            start, end = count * chunk // chunks, count * (chunk + 1) // chunks
+            drawn, facing = self.field.sample(
+                end - start, steps, generator, stage(progress, start / count, end / count)
+            )
+            points[start:end] = drawn.cpu().numpy()
+            normals[start:end] = self.zero_shot_normals(points[start:end]) if facing is None else facing.cpu().numpy()
+            progress(end / count)
+        return points, normals
+
+    def project(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where points near the surface land on it, and the normals there."""
+        chunk = self.field.chunk if self.field.oriented else GRADIENT_CHUNK
+        both = self._map(lambda x, _: torch.cat(self.field.project(x), 1), points, chunk, silent)
+        return both[:, :3], both[:, 3:]
+
+    def zero_shot_normals(self, points: np.ndarray, progress: Progress = silent) -> np.ndarray:
+        field = self.field
+        return self._map(
+            lambda x, _: zero_shot_normals(field.denoise, x, field.surface_sigma), points, GRADIENT_CHUNK, progress
+        )
+
+    def log_likelihood(self, points: np.ndarray, progress: Progress) -> np.ndarray:
+        slope, grid = slope_of(self.field.denoise), self._grid(self.field.known_sigma)
+        return self._map(
+            lambda x, report: log_likelihood(slope, x, grid, self.field.log_density, report),
+            points,
+            GRADIENT_CHUNK,
+            progress,
+        )
+
+    def to_uvw(self, points: np.ndarray, progress: Progress) -> np.ndarray:
+        """Run the flow back to the noise that each point came from, and press that into the unit cube."""
+        slope, grid = slope_of(self.field.denoise), self._grid(NOISE_SIGMA)
+
+        def backwards(x: Tensor, report: Progress) -> Tensor:
+            return (1 + (heun(slope, x, grid, report) / (NOISE_SIGMA * 2**0.5)).erf()) / 2
+
+        return self._map(backwards, points, self.field.chunk, progress)
+
+    def from_uvw(self, uvw: np.ndarray, progress: Progress) -> np.ndarray:
+        slope, grid = slope_of(self.field.denoise), self._grid(NOISE_SIGMA)[::-1]
+
+        def forwards(uvw: Tensor, report: Progress) -> Tensor:
+            noise = (2 * uvw.clamp(1e-7, 1 - 1e-7) - 1).erfinv() * 2**0.5
+            return self.field.denoise(heun(slope, noise * NOISE_SIGMA, grid, report), grid[-1])
+
+        return self._map(forwards, uvw, self.field.chunk, progress)
+
+    def _grid(self, end: float) -> list[float]:
+        start = self.field.surface_sigma
+        return geometric_grid(start, end, int(np.log(end / start) / np.log(SIGMA_RATIO)) + 1)
+
+    def _map(
+        self, function: Callable[[Tensor, Progress], Tensor], points: np.ndarray, chunk: int, progress: Progress
+    ) -> np.ndarray:
+        parts = []
+        for start in range(0, len(points), chunk):
+            report = stage(progress, start / len(points), min((start + chunk) / len(points), 1))
+            x = torch.tensor(points[start : start + chunk], dtype=torch.float32, device=self.device)
+            parts.append(function(x, report).cpu().numpy())
+            report(1)
+        return np.concatenate(parts)
