@@ -13,7 +13,7 @@ from shape_tokens.model.anchored.layout import Layout, lay_out
 from shape_tokens.model.anchored.patches import Patches, cut_patches
 
 
-TARGETS = 48
+TARGETS = 32
 
 
 class Examples(NamedTuple):
