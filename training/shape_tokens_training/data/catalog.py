@@ -37,19 +37,32 @@ def find_shapes(root: Path, categories: str = "") -> list[Entry]:
 
     above = Path(os.path.abspath(root)).parts  # noqa: PTH100, since a link's own name says more than its target's
     entries = [_describe(path, path.relative_to(root).parts, above) for path in paths]
-    if not any(entry.split for entry in entries):
-        entries = [entry._replace(split=_split_of(entry)) for entry in entries]
+    return _choose(_complete_splits(entries), categories, root)
 
-    wanted, present = (
-        {category_name(word) for word in categories.split(",") if word.strip()},
-        {entry.category for entry in entries},
-    )
-    if missing := wanted - present:
+
+def _complete_splits(entries: list[Entry]) -> list[Entry]:
+    given = {entry.split for entry in entries}
+    if given == {""}:
+        hashed = [entry._replace(split=_split_of(entry)) for entry in entries]
+    elif "val" not in given:
+        hashed = [e._replace(split="val") if (e.split, _split_of(e)) == ("train", "val") else e for e in entries]
+    else:
+        return entries
+    if any(entry.split == "train" for entry in hashed):
+        return hashed
+    # A handful of files may all hash away from the train split.
+    return [entry._replace(split="train") for entry in entries] if given == {""} else entries
+
+
+def _choose(entries: list[Entry], categories: str, root: Path) -> list[Entry]:
+    wanted = {category_name(word): word.strip() for word in categories.split(",") if word.strip()}
+    present = {category: category_name(category) for category in sorted({entry.category for entry in entries})}
+    if missing := [word for name, word in wanted.items() if name not in present.values()]:
         raise ShapeTokensError(
-            f"{root} has no category {', '.join(sorted(missing))}. It has {', '.join(sorted(present)[:60])}; "
-            "choose with --categories"
+            f"{root} has no category {', '.join(missing)}. It has {', '.join(list(present)[:60])}. "
+            "Choose with --categories, or take them all with --categories="
         )
-    return [entry for entry in entries if not wanted or entry.category in wanted]
+    return [entry for entry in entries if not wanted or present[entry.category] in wanted]
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
@@ -76,8 +89,8 @@ def _describe(path: Path, parts: tuple[str, ...], above: tuple[str, ...]) -> Ent
     synsets = [folder for folder in (*above[-2:], *folders) if folder in SYNSETS]
     named = [folder for folder in (*above, *folders) if folder.lower() not in SPLIT_FOLDERS]
     inner = [folder for folder in folders if folder.lower() not in SPLIT_FOLDERS]
-    category = (synsets[-1:] or inner or named[-1:])[0]
-    return Entry(path, "/".join(parts), category_name(category), splits[0] if splits else "")
+    category = category_name(synsets[-1]) if synsets else inner[0] if inner else named[-1]
+    return Entry(path, "/".join(parts), category, splits[0] if splits else "")
 
 
 def _split_of(entry: Entry) -> str:

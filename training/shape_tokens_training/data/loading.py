@@ -6,9 +6,9 @@ import numpy as np
 
 from shape_tokens import Cloud, Mesh, ShapeTokensError
 from shape_tokens.files import read_shape
-from shape_tokens.geometry.sampling import sample_surface
+from shape_tokens.geometry.sources import unit_cloud
 
-MIN_POINTS = 64
+MIN_POINTS, MAX_POINTS = 64, 250_000
 
 
 def load_shape(path: Path) -> Mesh | Cloud:
@@ -31,22 +31,24 @@ def fault_of(path: Path) -> str:
 def to_unit(shape: Mesh | Cloud) -> Mesh | Cloud:
     """The bare geometry, centred, with a bounding-box diagonal of 1."""
     if isinstance(shape, Mesh):
-        sample_surface(shape, 1)  # refuses a mesh with no surface
-        faces = shape.faces[np.isfinite(shape.vertices).all(1)[shape.faces].all(1)]
-        used = np.bincount(faces.ravel(), minlength=len(shape.vertices)) > 0
-        return Mesh(_fit(shape.vertices[used]), (used.cumsum() - 1)[faces])
-    if len(shape) < MIN_POINTS:
-        raise ShapeTokensError(f"it has {len(shape)} points, and training needs {MIN_POINTS}")
-    normals = shape.normals
-    if normals is not None:
-        lengths = np.linalg.norm(normals, axis=1, keepdims=True)
-        normals = normals / lengths if np.isfinite(lengths).all() and lengths.all() else None
-    return Cloud(_fit(shape.points), normals, exact=shape.exact)
+        shape = with_surface_only(shape)
+        centre, diagonal = bounds_of(shape.vertices)
+        return Mesh((shape.vertices - centre) / diagonal, shape.faces)
+    cloud = unit_cloud(shape, MAX_POINTS, 0)[0]
+    if len(cloud) < MIN_POINTS:
+        raise ShapeTokensError(f"it has {len(cloud)} distinct points, and training needs {MIN_POINTS}")
+    return cloud
 
 
-def _fit(points: np.ndarray) -> np.ndarray:
+def with_surface_only(mesh: Mesh) -> Mesh:
+    """Without the faces that have no area, and the vertices that no face uses."""
+    faces = mesh.faces[mesh.face_geometry()[-1] > 0]
+    used = np.bincount(faces.ravel(), minlength=len(mesh.vertices)) > 0
+    return Mesh(mesh.vertices[used], (used.cumsum() - 1)[faces])
+
+
+def bounds_of(points: np.ndarray) -> tuple[np.ndarray, float]:
+    """The centre and the diagonal of the bounding box."""
     columns = np.ascontiguousarray(points.T)
     low, high = columns.min(1), columns.max(1)
-    if not 0 < (diagonal := np.linalg.norm(high - low)) < np.inf:
-        raise ShapeTokensError("all its points are in one place")
-    return (points - (low + high) / 2) / diagonal
+    return (low + high) / 2, float(np.linalg.norm(high - low))

@@ -19,10 +19,15 @@ def find_faults(entries: list[Entry], team: Team) -> dict[str, str]:
     """Read every file once, so that none fails hours into a run. The faults are by name."""
     mine = entries[team.rank :: team.size]
     with map_ahead(fault_of, [entry.path for entry in mine], team.workers) as faults:
-        shown = tqdm(faults, "Checking", len(mine), leave=False, unit="file", disable=None if team.leads else True)
+        shown = tqdm(faults, "Checking", len(mine), leave=False, unit="file", disable=team.quiet)
         found = {entry.name: fault for entry, fault in zip(mine, shown, strict=True) if fault}
-    found |= {e.name: f"{e.path} is outside the train, val and test folders" for e in mine if not e.split}
-    return dict(sorted(item for part in team.gather(found) for item in part.items()))
+    return dict(sorted(item for part in team.gather(found) for item in part.items())) | strays(entries)
+
+
+def strays(entries: list[Entry]) -> dict[str, str]:
+    return {
+        entry.name: f"{entry.path} is outside the train, val and test folders" for entry in entries if not entry.split
+    }
 
 
 def report_faults(faults: dict[str, str], total: int) -> None:

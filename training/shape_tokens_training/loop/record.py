@@ -44,6 +44,8 @@ def read_standing(folder: Path, identity: dict[str, Any]) -> Standing | None:
             standing = Standing(**json.loads(file.metadata()["standing"]))
     except (SafetensorError, OSError, LookupError, TypeError, ValueError) as error:
         raise ShapeTokensError(f"{folder / STATE} is damaged: use --finetune with its {LAST} in a new run") from error
+    if standing.step == 0:  # it never got going, so there is nothing to keep
+        return None
     changes = [
         f"{name} was {standing.identity.get(name)!r} and is now {value!r}"
         for name, value in identity.items()

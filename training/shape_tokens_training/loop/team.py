@@ -27,6 +27,11 @@ class Team:
         """Only the leader writes files and messages."""
         return self.rank == 0
 
+    @property
+    def quiet(self) -> bool | None:
+        """tqdm's `disable`: the leader shows bars, if it has a terminal."""
+        return None if self.leads else True
+
     def gather(self, value: Any) -> list[Any]:
         """Every process's `value`, by rank."""
         values = [value] * self.size

@@ -7,7 +7,6 @@ import math
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -31,7 +30,7 @@ from .team import Team
 from .validation import Validation
 
 log = logging.getLogger(__name__)
-GENERATED_EPOCH = 4096  # shapes, when there are no files to count
+GENERATED_EPOCH, GENERATED_VALIDATION = 4096, 32  # shapes, when there are no files to count
 MAX_BAD_STEPS = 20  # in a row
 
 
@@ -48,7 +47,7 @@ class Trainer:
 
         entries = [entry for entry in find_shapes(data, settings.categories) if entry.split != "test"] if data else []
         if settings.categories and not data:
-            raise ShapeTokensError(f"training on {settings.categories} needs --data, the folder that holds them")
+            log.warning("With no --data, this run trains on generated shapes and not on: %s", settings.categories)
         if data and not entries:
             raise ShapeTokensError(f"every shape in {data} is in the test split: put some in a folder called train")
         identity = recipe.plan.flat() | {"data": _digest(entries), "finetune": bool(finetune), "processes": team.size}
@@ -64,7 +63,7 @@ class Trainer:
         self.last_step = settings.max_steps or settings.epochs * epoch
         self.validate_every = settings.validate_every or epoch
         self.source = Source(recipe, train, TRAINING)
-        shapes = min(settings.validation_shapes, len(val) or settings.validation_shapes)
+        shapes = min(settings.validation_shapes, len(val) or GENERATED_VALIDATION)
         self.validation = Validation(Source(recipe, val, VALIDATION), shapes, team)
         self.objective = team.share_gradients(Objective(self.network, recipe, compiled=settings.compile))
         log.info(
@@ -83,21 +82,24 @@ class Trainer:
 
     def run(self) -> Standing:
         standing, settings, team = self.standing, self.settings, self.team
-        self._checkpoint()  # finds a folder that cannot be written before any work is at stake
-        monitor = Monitor(self.out, standing.step, self.last_step, shown=team.leads, tensorboard=settings.tensorboard)
+        if team.leads:  # finds a folder that cannot be written before any work is at stake
+            save_state(self.out, standing, self.network, self.optimizers)
+        monitor = Monitor(self.out, standing.step, self.last_step, team, tensorboard=settings.tensorboard)
         batches = training_batches(self.source, team, standing.step)
         with closing(monitor), closing(batches), polite_interrupts() as interrupted:
             while not self.finished:
-                terms = self._step(next(batches))
+                terms = self._step(batch := next(batches))
                 monitor.trained(standing.step, terms)
                 if due := standing.step % self.validate_every == 0 or standing.step == self.last_step:
                     self._validate(monitor)
                 stop = interrupted.is_set()
                 if due or stop or standing.step % settings.checkpoint_every == 0:
-                    self._checkpoint()
+                    self._checkpoint(batch)
                 if stop:
                     log.info("Stopped at step %s. The same command carries on from there", f"{standing.step:,}")
                     raise KeyboardInterrupt
+            if not standing.best_step:  # resumed with a limit that it had already passed
+                self._validate(monitor)
         if standing.step < self.last_step:
             log.info("Stopped early, after %d validations with no gain", standing.stale)
         log.info("The best model, of step %s, is %s", f"{standing.best_step:,}", self.out / BEST)
@@ -141,14 +143,13 @@ class Trainer:
             if self.team.leads:
                 save_network(self.network, self.out / BEST)
         standing.stale = 0 if best or standing.step <= self.settings.warmup_steps else standing.stale + 1
-        monitor.validated(standing.step, terms, best, self._picture)
+        monitor.validated(standing.step, terms, best, lambda: self.validation.picture(self.network))
         self.network.train()
 
-    def _picture(self) -> Any:
-        return np.zeros((8, 8, 3), np.uint8)
-
-    def _checkpoint(self) -> None:
-        if self.team.leads and not self.bad_steps:
+    @torch.no_grad()
+    def _checkpoint(self, batch: Batch) -> None:
+        """The last step may have wrecked the weights and left them finite, so they are tried first."""
+        if self.team.leads and Objective(self.network, self.source.recipe)(batch)["total"].isfinite():
             save_state(self.out, self.standing, self.network, self.optimizers)
 
 

@@ -46,7 +46,7 @@ class Attention(nn.Module):
 
     def forward(self, x: Tensor, memory: Memory) -> Tensor:
         queries, (keys, values) = self._split(self.query(x)), memory  # [b, heads, n or m, width / heads]
-        if queries.is_cpu and queries.requires_grad:  # there, the fused kernel's gradient takes 2 to 5 times as long
+        if self.training and x.is_cpu:  # there, the fused kernel's gradient takes 2 to 5 times as long
             mixed = (queries * queries.shape[-1] ** -0.5 @ keys.mT).softmax(-1) @ values
         else:
             mixed = scaled_dot_product_attention(queries, keys, values)

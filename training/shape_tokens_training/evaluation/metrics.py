@@ -1,0 +1,116 @@
+"""Measures of a reconstruction against its source. Lengths are relative to the source's bounding-box diagonal.
+
+| Name | Meaning |
+|---|---|
+| chamfer | Both mean squared distances to the nearest neighbour, summed, between 2,048 points of each; times 1e4 |
+| chamfer_floor | The same between two samples of the source: what a perfect model scores |
+| f_score | Harmonic mean of the percent of each cloud that lies within 0.01 of the other |
+| surface_error | Mean exact distance to the surface; times 1e3 |
+| stray_percent | Points farther than 0.0025 from the surface |
+| gap_ratio | The size of holes, over that in a random sample with as many points |
+| crease_ratio | The share of points near sharp edges, over that in a random sample: below 1, they are avoided |
+| normal_degrees | Mean angle to the nearest face's normal, whichever way either points |
+| outward_percent | Normals on the same side as that face's |
+"""
+
+import numpy as np
+import point_cloud_utils as pcu
+import trimesh
+
+from shape_tokens import Cloud, Mesh
+from shape_tokens.geometry.neighbours import nearest
+
+from ..data.loading import bounds_of, with_surface_only
+
+CHAMFER_POINTS = 2048
+TRUE_POINTS = 50_000
+F_SCORE_DISTANCE = 0.01
+STRAY_DISTANCE = 0.0025
+CREASE_DEGREES, CREASE_DISTANCE, CREASE_SPACING = 40, 0.005, 0.002
+
+
+def score(source: Mesh | Cloud, result: Cloud) -> dict[str, float]:
+    """`result` lies in the source's coordinates. Against a cloud, only the first three measures exist.
+
+    Chamfer uses the start of such a cloud, which must be in random order: `held_out` says how much of it.
+    """
+    if isinstance(source, Cloud):
+        centre, diagonal = bounds_of(source.points)
+        return _against_points((result.points - centre) / diagonal, (source.points - centre) / diagonal)
+    source = with_surface_only(source)
+    centre, diagonal = bounds_of(source.vertices)
+    mesh = trimesh.Trimesh((source.vertices - centre) / diagonal, source.faces, process=False)
+    points, truth = np.ascontiguousarray((result.points - centre) / diagonal), _random_sample(mesh, TRUE_POINTS, 1)
+    return (
+        _against_points(points, truth) | _against_faces(points, result.normals, mesh) | _evenness(points, truth, mesh)
+    )
+
+
+def held_out(count: int) -> int:
+    """How many of a source's points Chamfer and its floor use, and so a tokenizer should not see."""
+    return 2 * min(CHAMFER_POINTS, count // 4)
+
+
+def chamfer(first: np.ndarray, second: np.ndarray) -> float:
+    return float(np.square(_distances(first, second)).mean() + np.square(_distances(second, first)).mean())
+
+
+def f_score(first: np.ndarray, second: np.ndarray, distance: float = F_SCORE_DISTANCE) -> float:
+    precision, recall = (np.mean(_distances(a, b) < distance) for a, b in ((first, second), (second, first)))
+    return float(200 * precision * recall / (precision + recall)) if precision else 0.0
+
+
+def _against_points(points: np.ndarray, truth: np.ndarray) -> dict[str, float]:
+    count = min(held_out(len(truth)) // 2, len(points))
+    chosen = np.random.default_rng(0).permutation(len(points))[:count]
+    return {
+        "chamfer": 1e4 * chamfer(points[chosen], truth[:count]),
+        "chamfer_floor": 1e4 * chamfer(truth[count : 2 * count], truth[:count]),
+        "f_score": f_score(points, truth),
+    }
+
+
+def _against_faces(points: np.ndarray, normals: np.ndarray | None, mesh: trimesh.Trimesh) -> dict[str, float]:
+    distances, faces, _ = pcu.closest_points_on_mesh(points, np.array(mesh.vertices), np.array(mesh.faces))
+    scores = {"surface_error": 1e3 * np.mean(distances), "stray_percent": 100 * np.mean(distances > STRAY_DISTANCE)}
+    if normals is not None:
+        agreement = np.einsum("ij,ij->i", normals, mesh.face_normals[faces]) / np.linalg.norm(normals, axis=1)
+        scores["normal_degrees"] = np.rad2deg(np.arccos(np.minimum(abs(agreement), 1)).mean())
+        scores["outward_percent"] = 100 * np.mean(agreement > 0)
+    return {name: float(value) for name, value in scores.items()}
+
+
+def _evenness(points: np.ndarray, truth: np.ndarray, mesh: trimesh.Trimesh) -> dict[str, float]:
+    def gap(cloud: np.ndarray) -> float:
+        return float(np.percentile(_distances(truth, cloud), 99))
+
+    def near_creases(cloud: np.ndarray) -> float:
+        share = np.mean(_distances(cloud, creases) < CREASE_DISTANCE) if len(creases) else 0
+        return float(share) + 0.002  # steadies the ratio on a shape with hardly any
+
+    creases = _crease_points(mesh)
+    return {
+        "gap_ratio": gap(points) / gap(_random_sample(mesh, len(points), 2)),
+        "crease_ratio": near_creases(points) / near_creases(truth),
+    }
+
+
+def _crease_points(mesh: trimesh.Trimesh) -> np.ndarray:
+    """Points along every sharp edge, ends included."""
+    mesh = mesh.copy()
+    mesh.merge_vertices()
+    sharp = mesh.face_adjacency_edges[np.rad2deg(mesh.face_adjacency_angles) > CREASE_DEGREES]
+    start, span = mesh.vertices[sharp[:, 0]], mesh.vertices[sharp[:, 1]] - mesh.vertices[sharp[:, 0]]
+    pieces = 1 + (np.linalg.norm(span, axis=1) // CREASE_SPACING).astype(int)
+    edge = np.repeat(np.arange(len(sharp)), pieces + 1)
+    place = np.arange(len(edge)) - edge.searchsorted(edge)
+    return np.asarray(start[edge] + span[edge] * (place / pieces[edge])[:, None])
+
+
+def _random_sample(mesh: trimesh.Trimesh, count: int, seed: int) -> np.ndarray:
+    """Independent points. The library's own sampler is stratified, which would lower the floor."""
+    return np.asarray(trimesh.sample.sample_surface(mesh, count, seed=seed)[0])
+
+
+def _distances(queries: np.ndarray, points: np.ndarray) -> np.ndarray:
+    return nearest(queries, points)[0][:, 0]
