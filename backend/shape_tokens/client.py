@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from typing import Any
@@ -15,6 +16,7 @@ from zmq.utils.monitor import recv_monitor_message
 from .connection import Connection, to_endpoint
 from .errors import Cancelled, ShapeTokensError
 from .geometry.shapes import Cloud, Mesh
+from .morph import Stop
 from .progress import Progress, silent
 from .protocol import Frame, Request, size, unpack
 from .tokens import Tokens
@@ -165,6 +167,14 @@ class Client:
 
     def compare(self, result: Cloud | Mesh, source: Mesh | Cloud, *, progress: Progress = silent) -> Cloud | Mesh:
         return self.submit("compare", result, source).result(progress)
+
+    def morph(self, shapes: Sequence[Tokens | Stop], *, progress: Progress = silent, **options: Any) -> list[Cloud]:
+        return self.submit("morph", list(shapes), **options).result(progress)
+
+    def interpolate(
+        self, shapes: Sequence[Tokens | Stop], factor: float, *, progress: Progress = silent, **options: Any
+    ) -> Tokens:
+        return self.submit("interpolate", list(shapes), float(factor), **options).result(progress)
 
     def log_likelihood(self, tokens: Tokens, points: np.ndarray, *, progress: Progress = silent) -> np.ndarray:
         return self.submit("log_likelihood", tokens, points).result(progress)

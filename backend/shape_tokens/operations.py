@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,8 @@ from .model.base import Network
 from .model.checkpoint import DEFAULT_WEIGHTS, load_network
 from .model.devices import choose_device
 from .model.surface import Surface
-from .options import DecodeOptions, EncodeOptions, MeshOptions, SurfaceOptions
+from .morph.stops import Stop, as_stops
+from .options import DecodeOptions, EncodeOptions, MeshOptions, MorphOptions, SurfaceOptions
 from .progress import Progress, silent, stages
 from .tokens import Tokens
 
@@ -93,6 +95,29 @@ class Model:
 
         progress(0)
         return compare(result, as_shape(source))
+
+    @torch.no_grad()
+    def morph(self, shapes: Sequence[Tokens | Stop], *, progress: Progress = silent, **options: Any) -> list[Cloud]:
+        """Key frames from the first shape, through the others, to the last. See `Stop` and `MorphOptions`.
+
+        They are evenly spaced, with as many from each shape to the next, and hold the same points in the same
+        order, with normals, and "color" if a stop's source has any. `frame_at` blends them at a factor.
+        """
+        from .morph.sequence import morph
+
+        return morph(self, as_stops(shapes), MorphOptions(**options), progress)
+
+    @torch.no_grad()
+    def interpolate(
+        self, shapes: Sequence[Tokens | Stop], factor: float, *, progress: Progress = silent, **options: Any
+    ) -> Tokens:
+        """The tokens of what `morph`, given the same seed, shows at `factor`, from 0 to 1. See `EncodeOptions`.
+
+        They are in the morph's coordinates. At a shape's own factor they are its tokens, moved by its transform.
+        """
+        from .morph.sequence import interpolate
+
+        return interpolate(self, as_stops(shapes), factor, EncodeOptions(**options), progress)
 
     @torch.no_grad()
     def log_likelihood(self, tokens: Tokens, points: np.ndarray, *, progress: Progress = silent) -> np.ndarray:

@@ -9,6 +9,7 @@ from .errors import ShapeTokensError
 MAX_TOKENS = 65_536
 MAX_POINTS = 50_000_000
 MAX_VERTICES = 5_000_000
+MAX_MORPH_POINTS = 5_000_000
 SAMPLES_PER_TOKEN = 64
 
 
@@ -69,3 +70,8 @@ class DecodeOptions(SurfaceOptions):
 @dataclass(frozen=True, kw_only=True)
 class MeshOptions(SurfaceOptions):
     points: int = option(100_000, "About how many vertices to make", low=100, high=MAX_VERTICES)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MorphOptions(Options):
+    points: int = option(100_000, "How many points move from shape to shape", low=1, high=MAX_MORPH_POINTS)

@@ -17,14 +17,17 @@ import numpy as np
 from .errors import ShapeTokensError
 from .geometry import shapes
 from .geometry.shapes import Cloud, Mesh
-from .options import DecodeOptions, EncodeOptions, MeshOptions, Options
+from .morph import Stop
+from .options import DecodeOptions, EncodeOptions, MeshOptions, MorphOptions, Options
 from .tokens import Tokens
 
 VERSION = 1
 FRAME_BYTES = 2**20  # frames are encrypted whole, so small ones let other connections through in between
 MAX_REQUEST_BYTES = 2**31
 DTYPES = ("<f4", "<f8", "<i4", "<i8", "|u1", "|b1")
-RECORDS: dict[str, Any] = {kind.__name__: kind for kind in (Tokens, *vars(shapes).values()) if is_dataclass(kind)}
+RECORDS: dict[str, Any] = {
+    kind.__name__: kind for kind in (Tokens, Stop, *vars(shapes).values()) if is_dataclass(kind)
+}
 
 Frame = bytes | memoryview
 
@@ -43,6 +46,8 @@ OPERATIONS = {
     "decode": Operation((Tokens,), DecodeOptions),
     "mesh": Operation((Tokens,), MeshOptions),
     "compare": Operation((Cloud | Mesh, Mesh | Cloud)),
+    "morph": Operation((list[Tokens | Stop],), MorphOptions),
+    "interpolate": Operation((list[Tokens | Stop], float), EncodeOptions),
     "log_likelihood": Operation((Tokens, np.ndarray)),
     "to_uvw": Operation((Tokens, np.ndarray)),
     "from_uvw": Operation((Tokens, np.ndarray)),
@@ -62,7 +67,7 @@ class Request:
         if (operation := OPERATIONS.get(self.operation)) is None:
             raise ShapeTokensError(f"there is no operation {self.operation!r:.40}, only {', '.join(OPERATIONS)}")
         if len(self.inputs) != len(operation.inputs) or not all(map(_conforms, self.inputs, operation.inputs)):
-            wanted = (" or ".join(kind.__name__ for kind in get_args(hint) or [hint]) for hint in operation.inputs)
+            wanted = map(_name, operation.inputs)
             given = ", ".join(type(value).__name__ for value in self.inputs[:8])
             raise ShapeTokensError(f"{self.operation} takes ({', '.join(wanted)}), not ({given})")
         known = {spec.name for spec in fields(operation.options)} if operation.options else set()
@@ -168,6 +173,11 @@ def _check_fields(record: type, values: dict[str, Any]) -> None:
     for name, value in values.items():
         if name not in hints or not _conforms(value, hints[name]):
             raise ShapeTokensError(f"a {record.__name__} cannot have this {name!r:.40} ({type(value).__name__})")
+
+
+def _name(hint: Any) -> str:
+    kinds = " or ".join(map(_name, get_args(hint))) or hint.__name__
+    return f"list of {kinds}" if get_origin(hint) is list else kinds
 
 
 def _conforms(value: Any, hint: Any) -> bool:
