@@ -5,11 +5,13 @@ from typing import ClassVar
 
 import bpy
 
+from shape_tokens.morph.stops import MAX_STOPS
 from shape_tokens.options import DecodeOptions, MeshOptions
 
 from . import freshness
+from .operators.morphs import sequence
 from .preferences import backend
-from .scene import display
+from .scene import display, morphs
 from .scene.nodes import find_modifier, modifier_inputs
 from .settings import properties_of
 from .tasks import activity, sentence
@@ -101,6 +103,31 @@ class SHAPE_TOKENS_PT_options(Subpanel, bpy.types.Panel):
                 self.layout.prop(settings, name)
 
 
+class SHAPE_TOKENS_PT_morph(Subpanel, bpy.types.Panel):
+    bl_label = "Morph"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        layout, objects, active = self.layout, sequence(context), context.view_layer.objects.active
+        if morphs.is_morph(active):
+            draw_modifier(layout, active.modifiers[morphs.NAME])
+            layout.operator("shape_tokens.freeze", icon="FREEZE")
+            if len(objects) < 2:
+                return
+        if 2 <= len(objects) <= MAX_STOPS:
+            column = layout.box().column(align=True)
+            for index, obj in enumerate(objects):
+                row = column.row()
+                row.label(text=f"{index + 1}.  {obj.name}", translate=False)
+                if index:
+                    row.operator("shape_tokens.move_earlier", text="", icon="TRIA_UP", emboss=False).index = index
+        row = layout.row()
+        row.prop(context.scene.shape_tokens, "travel")
+        row.operator("shape_tokens.add_landmarks")
+        row = layout.row()
+        row.scale_y = 1.4
+        row.operator("shape_tokens.morph")
+
+
 class SHAPE_TOKENS_PT_display(Subpanel, bpy.types.Panel):
     bl_label = "Display"
 
@@ -123,4 +150,10 @@ class SHAPE_TOKENS_PT_files(Subpanel, bpy.types.Panel):
         column.operator("shape_tokens.export_ply", icon="EXPORT")
 
 
-CLASSES = (SHAPE_TOKENS_PT_main, SHAPE_TOKENS_PT_options, SHAPE_TOKENS_PT_display, SHAPE_TOKENS_PT_files)
+CLASSES = (
+    SHAPE_TOKENS_PT_main,
+    SHAPE_TOKENS_PT_options,
+    SHAPE_TOKENS_PT_morph,
+    SHAPE_TOKENS_PT_display,
+    SHAPE_TOKENS_PT_files,
+)

@@ -5,9 +5,9 @@ from dataclasses import Field, fields
 from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, EnumProperty, IntProperty
+from bpy.props import BoolProperty, CollectionProperty, EnumProperty, IntProperty
 
-from shape_tokens.options import DecodeOptions, EncodeOptions, MeshOptions, Options
+from shape_tokens.options import DecodeOptions, EncodeOptions, MeshOptions, MorphOptions, Options
 
 from .jobs import Recipe
 
@@ -65,8 +65,14 @@ RECONSTRUCT = {
     **DECODE,
     "compare": switch("Color and Error", "Take colors from the source, and store each point's distance to it", True),
 }
+MORPH = {
+    **properties_of(EncodeOptions, MorphOptions),
+    "travel": switch("Travel", "Move from each object's place to the next; otherwise stay at the first", True),
+}
+FREEZE = {**properties_of(EncodeOptions), **DECODE}
+ORDER = CollectionProperty(type=bpy.types.PropertyGroup, description="The names of a morph's shapes, in order")
 
 
-@with_properties(**RECONSTRUCT)
+@with_properties(**MORPH | RECONSTRUCT, order=ORDER)
 class SceneSettings(bpy.types.PropertyGroup):
     """What the panel shows, and its buttons use."""

@@ -1,3 +1,3 @@
-from . import backend, files, shapes
+from . import backend, files, morphs, shapes
 
-CLASSES = (*shapes.CLASSES, *files.CLASSES, *backend.CLASSES)
+CLASSES = (*shapes.CLASSES, *morphs.CLASSES, *files.CLASSES, *backend.CLASSES)

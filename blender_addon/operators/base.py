@@ -12,6 +12,7 @@ from ..scene import reading
 from ..tasks import Outcome, Task, activity, finish, sentence
 
 TICK_SECONDS = 0.01
+UIDS = bpy.props.StringProperty(options={"HIDDEN", "SKIP_SAVE"})  # the objects of a job, for its redo panel
 BUSY = "Shape Tokens is busy: wait, or cancel the job"
 
 

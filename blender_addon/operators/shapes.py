@@ -1,5 +1,4 @@
 import bpy
-from bpy.props import StringProperty
 
 from shape_tokens.options import EncodeOptions
 
@@ -8,9 +7,7 @@ from ..preferences import backend
 from ..scene.reading import read_sources
 from ..settings import ENCODE, RECONSTRUCT, chosen, recipe_of, with_properties
 from ..tasks import Outcome, Task
-from .base import OnSelection
-
-UIDS = StringProperty(options={"HIDDEN", "SKIP_SAVE"})
+from .base import UIDS, OnSelection
 
 
 @with_properties(**ENCODE, uids=UIDS)

@@ -1,6 +1,6 @@
 """The modifier and material that make a mesh of bare vertices show and render as a point cloud."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import bpy
 import numpy as np
@@ -13,12 +13,13 @@ SHOWN_COLOR = "shown_color"
 DISPLAY_ATTRIBUTES = ("custom_normal", "nx", "ny", "nz")
 
 
-def show_as_points(obj: bpy.types.Object, points: np.ndarray) -> None:
+def show_as_points(obj: bpy.types.Object, poses: Sequence[np.ndarray]) -> None:
+    """`poses` holds the points' positions: more than one set if they move."""
     modifier = add_modifier(obj, NAME, shared(bpy.data.node_groups, NAME, display_nodes))
-    set_input(modifier, "Point Size", covering_size(points))
+    set_input(modifier, "Point Size", max(map(covering_size, poses)))
     set_input(modifier, "Material", color_material(SHOWN_COLOR))
-    if len(points) > 2:
-        add_hidden_edge(obj.data, points)
+    if len(poses[0]) > 2:
+        add_hidden_edge(obj.data, np.hstack(poses))
 
 
 def add_hidden_edge(mesh: bpy.types.Mesh, points: np.ndarray) -> None:

@@ -68,7 +68,7 @@ class GeometryGraph(Graph):
     def switch(self, kind: str, condition: Any, otherwise: Any, then: Any) -> Socket:
         return self("GeometryNodeSwitch", {0: condition, 1: otherwise, 2: then}, input_type=kind)
 
-    def attribute(self, name: str, kind: str) -> bpy.types.Node:
+    def attribute(self, name: str | Socket, kind: str) -> bpy.types.Node:
         return self.node("GeometryNodeInputNamedAttribute", {"Name": name}, data_type=kind)
 
     def store(self, geometry: Socket, name: str, kind: str, value: Socket) -> Socket:

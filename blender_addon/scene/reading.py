@@ -36,6 +36,10 @@ class Source:
     stored: record.Record | None = None
     parts: list[Part] = field(default_factory=list)
 
+    @property
+    def has_color(self) -> bool:
+        return any(attributes.COLOR in it.colored.attributes or getattr(it.colored, "paint", None) for it in self.parts)
+
     def shape(self, *, colored: bool = False) -> Mesh | Cloud | None:
         """All the parts as one, in the source's frame."""
         count = sum(len(it.shape.faces if isinstance(it.shape, Mesh) else it.shape) for it in self.parts)

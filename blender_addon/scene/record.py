@@ -53,6 +53,11 @@ class Record:
         return shape is None or self.fingerprint.matches(shape)
 
 
+def can_hold(obj: bpy.types.Object | None) -> bool:
+    """What is linked from another file is not saved with this one."""
+    return obj is not None and obj.is_editable and not obj.override_library
+
+
 def store(obj: bpy.types.Object, record: Record) -> None:
     obj[KEY] = {
         "tokens": record.tokens.to_bytes(),

@@ -38,7 +38,7 @@ def add_shape(name: str, shape: Mesh | Cloud, tokens: Tokens, frame: np.ndarray)
     obj = add_object(name, new_mesh(name, shape), frame @ shift(origin))
     record.store(obj, Record(replace(tokens, origin=tokens.origin - origin), Fingerprint.of(shape), {}))
     if isinstance(shape, Cloud):
-        display.show_as_points(obj, points)
+        display.show_as_points(obj, [points])
     elif attributes.COLOR in shape.attributes:
         obj.data.materials.append(display.color_material(attributes.COLOR_LAYER))
     return obj
@@ -47,18 +47,20 @@ def add_shape(name: str, shape: Mesh | Cloud, tokens: Tokens, frame: np.ndarray)
 def new_mesh(name: str, shape: Mesh | Cloud) -> bpy.types.Mesh:
     mesh = bpy.data.meshes.new(name)
     mesh.vertices.add(len(positions(shape)))
-    columns = {**shape.attributes, "position": positions(shape)}
     if isinstance(shape, Mesh):
         mesh.loops.add(shape.faces.size)
         mesh.polygons.add(len(shape.faces))
         mesh.attributes[".corner_vert"].data.foreach_set("value", shape.faces.astype(np.int32).ravel())
         mesh.polygons.foreach_set("loop_start", np.arange(0, shape.faces.size, 3, dtype=np.int32))
-    elif shape.normals is not None:
-        columns[attributes.NORMAL] = shape.normals
-    for column, values in columns.items():
+    for column, values in columns_of(shape).items():
         attributes.write(mesh, column, values)
     mesh.update(calc_edges=isinstance(shape, Mesh))
     return mesh
+
+
+def columns_of(shape: Mesh | Cloud) -> dict[str, np.ndarray]:
+    normals = {attributes.NORMAL: shape.normals} if isinstance(shape, Cloud) and shape.normals is not None else {}
+    return {**shape.attributes, **normals, "position": positions(shape)}
 
 
 def leave_edit_mode() -> None:

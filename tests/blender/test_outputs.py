@@ -15,13 +15,13 @@ from checks import (
     ops,
     read_ply,
     reconstruct,
-    render,
     select,
     values,
     world_normals,
     world_points,
 )
 from harness import addon
+from pictures import render
 
 RED, GREEN, BLUE, WHITE = (1, 0, 0, 1), (0, 1, 0, 1), (0, 0, 1, 1), (1, 1, 1, 1)
 

@@ -13,7 +13,6 @@ from checks import (
     ops,
     paused_job,
     reconstruct,
-    render,
     select,
     stored_tokens,
     values,
@@ -21,6 +20,7 @@ from checks import (
     world_points,
 )
 from harness import HOME, addon
+from pictures import render
 
 
 def test_suzanne_comes_back_through_a_real_backend():

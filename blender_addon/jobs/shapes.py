@@ -1,28 +1,24 @@
-"""Encode and Reconstruct. A job changes the scene only in its last step, so cancelling it leaves no trace."""
+"""Encode and Reconstruct."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import bpy
 import numpy as np
 
-from shape_tokens import Cloud, Mesh, ShapeTokensError, Tokens
+from shape_tokens import Cloud, Mesh, ShapeTokensError
 from shape_tokens.client import Unreachable
-from shape_tokens.geometry.sampling import sample_surface
 from shape_tokens.options import EncodeOptions
 
-from .backend.manager import Backend
-from .scene import reading, record, writing
-from .scene.reading import Source
-from .scene.record import Fingerprint, Record
-from .scene.space import frame_of, positions
-from .tasks import Outcome, Step, Task, counted, stage
+from ..backend.manager import Backend
+from ..scene import reading, record, writing
+from ..scene.reading import Source
+from ..scene.record import Record
+from ..scene.space import frame_of, positions
+from ..tasks import Outcome, Step, Task, counted, stage
+from .steps import Options, Recipe, compared, encoded, tokens_of
 
 T = TypeVar("T")
-Options = dict[str, Any]
-HEAVY_TRIANGLES = 300_000
-COMPARED_SAMPLES = 1_000_000
 
 
 def encode(backend: Backend, sources: list[Source], combine: bool, options: Options) -> Task[Outcome]:
@@ -32,7 +28,7 @@ def encode(backend: Backend, sources: list[Source], combine: bool, options: Opti
     done, warnings = yield from for_each(backend, sources, combine, work)
     holders = []
     for source, obj, result in done:
-        if can_hold_tokens(obj):
+        if record.can_hold(obj):
             record.store(obj, result)
         else:
             holders.append(writing.add_token_holder(f"{source.name} Tokens", result.tokens, frame_now(source, obj)))
@@ -40,21 +36,6 @@ def encode(backend: Backend, sources: list[Source], combine: bool, options: Opti
         writing.select_only(holders)
     total = sum(len(result.tokens) for _, _, result in done)
     return Outcome(f"Encoded {counted(len(done), 'object')}, {counted(total, 'token')}", warnings)
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """How to turn tokens into a shape."""
-
-    mesh: bool = False
-    options: Options = field(default_factory=dict)
-
-    def make(self, backend: Backend, name: str, tokens: Tokens) -> Task[Mesh | Cloud]:
-        return backend.call(f"Decoding {name}", "mesh" if self.mesh else "decode", tokens, **self.options)
-
-    @property
-    def suffix(self) -> str:
-        return "Mesh" if self.mesh else "Points"
 
 
 def reconstruct(
@@ -72,7 +53,7 @@ def reconstruct(
     done, warnings = yield from for_each(backend, sources, combine, work)
     made = []
     for source, obj, (stored, result) in done:
-        if can_hold_tokens(obj):
+        if record.can_hold(obj):
             record.store(obj, stored)
         made.append(writing.add_shape(f"{source.name} {recipe.suffix}", result, stored.tokens, frame_now(source, obj)))
     writing.select_only(made)
@@ -120,50 +101,12 @@ def for_each(
     return done, warnings
 
 
-def tokens_of(backend: Backend, source: Source, shape: Mesh | Cloud | None, options: Options) -> Task[Record]:
-    """The source's own tokens if they will do, and otherwise new ones."""
-    if stored := source.stored:
-        # What was made from tokens gains nothing from being encoded another way.
-        as_asked = options.items() <= stored.options.items() and stored.tokens.space == backend.status["space"]
-        if (as_asked or not stored.options or shape is None) and stored.describes(shape):
-            return stored
-    return (yield from encoded(backend, source, shape, options))
-
-
-def encoded(backend: Backend, source: Source, shape: Mesh | Cloud | None, options: Options) -> Task[Record]:
-    if shape is None:
-        raise ShapeTokensError("it has no faces or points")
-    text, settings = f"Encoding {source.name}", EncodeOptions(**options)
-    yield Step(text)
-    fingerprint = Fingerprint.of(shape)
-    tokens = yield from backend.call(text, "encode", lightened(shape, settings.samples, settings.seed), **options)
-    return Record(tokens, fingerprint, asdict(settings))
-
-
-def compared(backend: Backend, result: Mesh | Cloud, source: Source) -> Task[Mesh | Cloud]:
-    """`result` with its error against the source, and the source's colours."""
-    reference = lightened(source.shape(colored=True), COMPARED_SAMPLES)
-    return backend.call(f"Comparing with {source.name}", "compare", result, reference)
-
-
-def lightened(shape: Mesh | Cloud | None, samples: int, seed: int = 0) -> Mesh | Cloud | None:
-    """A heavy mesh travels as its samples. A light one is sampled by the backend, while the window stays live."""
-    if isinstance(shape, Mesh) and len(shape.faces) > HEAVY_TRIANGLES:
-        return sample_surface(shape, samples, seed)
-    return shape
-
-
 def give_geometry(backend: Backend, source: Source) -> Task[None]:
     """Decode a source that is nothing but tokens."""
     if source.stored and not source.parts:
         count = EncodeOptions(tokens=len(source.stored.tokens)).samples
         cloud = yield from backend.call(f"Decoding {source.name}", "decode", source.stored.tokens, points=count)
         source.parts.append(reading.Part(cloud, cloud, source.frame))
-
-
-def can_hold_tokens(obj: bpy.types.Object | None) -> bool:
-    """What is linked from another file is not saved with this one."""
-    return obj is not None and obj.is_editable and not obj.override_library
 
 
 def frame_now(source: Source, obj: bpy.types.Object | None) -> np.ndarray:

@@ -1,0 +1,76 @@
+"""Morph and Freeze."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from shape_tokens import ShapeTokensError
+from shape_tokens.client import Unreachable
+from shape_tokens.morph import Stop
+
+from ..backend.manager import Backend
+from ..scene import morphs, reading, record, writing
+from ..scene.reading import Source
+from ..scene.space import shift, transform_points
+from ..tasks import Outcome, Task, counted, stage
+from .steps import Options, Recipe, compared, reference, tokens_of
+
+
+def morph(
+    backend: Backend, sources: list[Source], landmarks: np.ndarray, travel: bool, encoding: Options, options: Options
+) -> Task[Outcome]:
+    """`landmarks` is [sources, l, 3] in world space, with NaN where a source lacks one."""
+    if len(sources) < 2:
+        raise ShapeTokensError("a morph needs two shapes; a family of metaballs is one")
+    yield from backend.connect()
+    records = []
+    for index, source in enumerate(sources):
+        start, end = np.array([index, index + 1]) * 0.3 / len(sources)
+        try:
+            records.append((yield from stage(tokens_of(backend, source, source.shape(), encoding), start, end)))
+        except Unreachable:
+            raise
+        except ShapeTokensError as error:
+            raise ShapeTokensError(f"cannot morph {source.name}: {error}") from error
+
+    # The morph has the world's axes, so shapes are matched as one sees them, and its origin in the first shape.
+    centres = [transform_points(it.tokens.origin, source.frame) for it, source in zip(records, sources, strict=True)]
+    origin, stops = centres[0].astype(np.float32).astype(float), []
+    for source, stored, centre, marks in zip(sources, records, centres, landmarks, strict=True):
+        offset = -origin if travel else centres[0] - centre - origin
+        own_marks = transform_points(marks, np.linalg.inv(source.frame))
+        colors = reference(source) if source.has_color else None
+        stops.append(Stop(stored.tokens, shift(offset) @ source.frame, own_marks, colors))
+    frames = yield from stage(backend.call("Matching the shapes", "morph", stops, **options), 0.3, 1)
+
+    if not (objects := reading.find(source.uid for source in sources)):
+        raise ShapeTokensError("the objects are no longer in the scene")
+    writing.leave_edit_mode()
+    for source, stored in zip(sources, records, strict=True):
+        if record.can_hold(obj := objects.get(source.uid)):
+            record.store(obj, stored)
+    name = f"{sources[0].name} to {sources[-1].name}"
+    writing.select_only([morphs.add_morph(name, frames, stops, options.get("seed", 0), shift(origin))])
+    return Outcome(f"Morphed {counted(len(sources), 'object')}, {counted(len(frames[0]), 'point')}")
+
+
+def freeze(backend: Backend, source: Source, moment: morphs.Moment, encoding: Options, recipe: Recipe) -> Task[Outcome]:
+    """`source` is the morph as it shows at `moment`."""
+    yield from backend.connect()
+    stretch = np.linalg.inv(source.frame) @ moment.matrix_world
+    stops = [replace(stop, transform=stretch @ stop.transform) for stop in moment.stops]
+    blending = backend.call(
+        "Blending the tokens", "interpolate", stops, moment.factor, **encoding | {"seed": moment.seed}
+    )
+    tokens = yield from stage(blending, 0, 0.7)
+    result = yield from stage(recipe.make(backend, source.name, tokens), 0.7, 0.95)
+    if source.has_color:
+        result = yield from stage(compared(backend, result, source), 0.95, 1)
+        del result.attributes["error"]
+
+    if not reading.find([source.uid]):
+        raise ShapeTokensError(f"{source.name} is no longer in the scene")
+    writing.leave_edit_mode()
+    name = f"{source.name} {moment.factor:.0%} {recipe.suffix}"
+    writing.select_only([writing.add_shape(name, result, tokens, source.frame)])
+    return Outcome(f"Froze {source.name} at {moment.factor:.3f}")

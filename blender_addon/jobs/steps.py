@@ -1,0 +1,68 @@
+"""What the jobs ask of the backend."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from shape_tokens import Cloud, Mesh, ShapeTokensError, Tokens
+from shape_tokens.geometry.sampling import sample_surface
+from shape_tokens.options import EncodeOptions
+
+from ..backend.manager import Backend
+from ..scene.reading import Source
+from ..scene.record import Fingerprint, Record
+from ..tasks import Step, Task
+
+Options = dict[str, Any]
+HEAVY_TRIANGLES = 300_000
+COMPARED_SAMPLES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to turn tokens into a shape."""
+
+    mesh: bool = False
+    options: Options = field(default_factory=dict)
+
+    def make(self, backend: Backend, name: str, tokens: Tokens) -> Task[Mesh | Cloud]:
+        return backend.call(f"Decoding {name}", "mesh" if self.mesh else "decode", tokens, **self.options)
+
+    @property
+    def suffix(self) -> str:
+        return "Mesh" if self.mesh else "Points"
+
+
+def tokens_of(backend: Backend, source: Source, shape: Mesh | Cloud | None, options: Options) -> Task[Record]:
+    """The source's own tokens if they will do, and otherwise new ones."""
+    if stored := source.stored:
+        # What was made from tokens gains nothing from being encoded another way.
+        as_asked = options.items() <= stored.options.items() and stored.tokens.space == backend.status["space"]
+        if (as_asked or not stored.options or shape is None) and stored.describes(shape):
+            return stored
+    return (yield from encoded(backend, source, shape, options))
+
+
+def encoded(backend: Backend, source: Source, shape: Mesh | Cloud | None, options: Options) -> Task[Record]:
+    if shape is None:
+        raise ShapeTokensError("it has no faces or points")
+    text, settings = f"Encoding {source.name}", EncodeOptions(**options)
+    yield Step(text)
+    fingerprint = Fingerprint.of(shape)
+    tokens = yield from backend.call(text, "encode", lightened(shape, settings.samples, settings.seed), **options)
+    return Record(tokens, fingerprint, asdict(settings))
+
+
+def compared(backend: Backend, result: Mesh | Cloud, source: Source) -> Task[Mesh | Cloud]:
+    """`result` with its error against the source, and the source's colours."""
+    return backend.call(f"Comparing with {source.name}", "compare", result, reference(source))
+
+
+def reference(source: Source) -> Mesh | Cloud | None:
+    return lightened(source.shape(colored=True), COMPARED_SAMPLES)
+
+
+def lightened(shape: Mesh | Cloud | None, samples: int, seed: int = 0) -> Mesh | Cloud | None:
+    """A heavy mesh travels as its samples. A light one is sampled by the backend, while the window stays live."""
+    if isinstance(shape, Mesh) and len(shape.faces) > HEAVY_TRIANGLES:
+        return sample_surface(shape, samples, seed)
+    return shape
