@@ -82,7 +82,7 @@ class Model:
 
         chosen, surface = MeshOptions(**options), self.surface(tokens)
         drawing, extracting, describing = stages(progress, 2, 10, _description_cost(chosen))
-        count = max(int(1.5 * chosen.points), 20_000)
+        count = max(2 * chosen.points, 20_000)
         samples = surface.sample(count, chosen.steps, chosen.seed, drawing)[0].astype(np.float32)
         voxel = (1.5 * area_per_point(samples) * count / chosen.points) ** 0.5  # a voxel's face holds 1.5 vertices
         mesh = extract_mesh(samples, surface.project, voxel, surface.field.oriented, extracting)

@@ -12,6 +12,8 @@ from .shapes import Cloud, Mesh
 
 Source = str | PathLike[str] | Mesh | Cloud | np.ndarray | Any  # or one of trimesh's meshes, clouds and scenes
 LEAST_POINTS = 16
+HASH_FACTORS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)
+FARTHEST = 200  # from the bulk of a scan, in its own sizes
 
 
 def as_shape(source: Source) -> Mesh | Cloud:
@@ -54,7 +56,12 @@ def _usable(cloud: Cloud, samples: int, rng: np.random.Generator) -> Cloud:
     # A scan keeps more points than the tokens need, since averaging them lowers its noise.
     index = rng.choice(len(cloud), min(len(cloud), samples * (1 if cloud.exact else 8)), replace=False)
     index = index[np.isfinite(cloud.points[index]).all(1)]
-    rows = np.ascontiguousarray(cloud.points[index]).view("V24")[:, 0]
+    if not cloud.exact and len(index):
+        # One lost point at the origin of a survey would leave the rest no precision.
+        low, high = np.quantile(cloud.points[index[:4096]], [0.02, 0.98], axis=0)
+        index = index[(np.abs(cloud.points[index] - low) <= FARTHEST * (high - low).max()).all(1)]
+    rows = np.ascontiguousarray(cloud.points[index]).view(np.uint64)
+    rows = (rows ^ rows >> np.uint64(29)) @ HASH_FACTORS  # one number a point sorts far faster than three
     index = index[np.sort(np.unique(rows, return_index=True)[1])]
     if cloud.normals is not None:
         with np.errstate(invalid="ignore", over="ignore"):

@@ -4,8 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ...geometry.noise import calm
 from ...geometry.scans import surfels_of
 from ...geometry.shapes import Cloud
+from ...options import SAMPLES_PER_TOKEN
 from ...progress import Progress
 from ..base import Network
 from .cells import CPU_POINTS, GPU_POINTS
@@ -33,9 +35,12 @@ class AnchoredNetwork(Network):
         return GEOMETRY + self.config.code
 
     def tokenize(self, cloud: Cloud, count: int, seed: int, progress: Progress) -> Tensor:
+        cloud, noise = calm(cloud, max(SAMPLES_PER_TOKEN * count, 16_384))
         surfels = surfels_of(cloud)
+        # The noisier the points, the more of them a token needs to tell the surface from the noise.
+        needed = np.clip(128 * noise, 5 if surfels.estimated else 8, 32)
         progress(0.1)
-        layout = lay_out(surfels, min(count, len(surfels.points) // 4 + 1))
+        layout = lay_out(surfels, min(count, int(len(surfels.points) / needed) + 1))
         progress(0.5)
         patches = cut_patches(surfels, layout, np.random.default_rng(seed))
         parts = layout.anchors, patches.frames, layout.scales, layout.shares, patches.reliefs, patches.points

@@ -2,14 +2,16 @@
 
 import numpy as np
 import torch
-from scipy.sparse import coo_array, csr_array
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse import bmat, coo_array, csr_array
 
 from ...geometry.neighbours import group_sums
+from ...geometry.orientation import agree, sightings
 from ...geometry.scans import Surfels
 from .field import AnchoredField
 
 PROBES = 8  # a token
+ONE_SIDED = 0.7
+SIGHT_WEIGHT = 2.0  # in probes that agree
 SURE_VOTE = 0.8
 SPARE_DISCORD = 0.015  # beyond the least that any choice of sides has
 
@@ -22,12 +24,11 @@ def choose_sides(field: AnchoredField, surfels: Surfels, owner: np.ndarray, sour
     token, other = np.arange(count).repeat(probes), owner[probe]
     shared = np.flatnonzero(token != other)
 
-    def outward(surfel: np.ndarray, cell: np.ndarray) -> np.ndarray:
-        """Normals, shortened where the network is unsure of their side."""
-        found = field.ask(torch.from_numpy(surfels.points[surfel]).to(device), torch.from_numpy(cell).to(device))
-        return (found.normals * (found.side / 2).tanh()[:, None]).cpu().numpy()
-
-    normals, theirs = np.split(outward(np.r_[probe, probe[shared]], np.r_[token, other[shared]]), [len(probe)])
+    asked = torch.from_numpy(surfels.points[np.r_[probe, probe[shared]]]), torch.from_numpy(np.r_[token, other[shared]])
+    found = field.ask(*(part.to(device) for part in asked))
+    points = found.points[: len(probe)].cpu().numpy()
+    # Normals are shortened where the network is unsure of their side.
+    normals, theirs = np.split((found.normals * (found.side / 2).tanh()[:, None]).cpu().numpy(), [len(probe)])
     accord = coo_array(((normals[shared] * theirs).sum(1) ** 3, (token[shared], other[shared])), (count, count))
     accord = (accord + accord.T).tocsr()
 
@@ -39,41 +40,18 @@ def choose_sides(field: AnchoredField, surfels: Surfels, owner: np.ndarray, sour
     decided = not surfels.estimated and np.abs(votes.sum(1)).sum() >= SURE_VOTE * np.abs(votes).sum()
     if decided and discord(wound) < SPARE_DISCORD:
         return wound
-    sides, piece = _agree(accord)
-    if decided and discord(wound) < discord(sides) + SPARE_DISCORD:
+    if decided and discord(wound) < discord(agree(accord)[0]) + SPARE_DISCORD:
         return wound
 
-    # Outward normals enclose a positive volume.
-    area, piece_of_probe, pieces = field.rows.shares.cpu().numpy()[token], piece[token], piece.max() + 1
-    points = surfels.points[probe]
-    sums = group_sums(piece_of_probe, np.vstack([area * points.T, area]), pieces)
-    flux = ((points - (sums[:, :3] / (sums[:, 3:] + 1e-30))[piece_of_probe]) * normals).sum(1)
-    return sides * np.where(np.bincount(piece_of_probe, area * sides[token] * flux) < 0, -1, 1)[piece]
-
-
-def _agree(accord: csr_array) -> tuple[np.ndarray, np.ndarray]:
-    """Sides that make neighbours agree, and each token's connected piece.
-
-    Each round, every group joins the one that it has most evidence about. Evidence adds up along a whole border,
-    so one wrong pair cannot turn a limb inside out, as it does on a spanning tree.
-    """
-    sides, piece = np.ones(accord.shape[0]), np.arange(accord.shape[0])
-    while True:
-        accord = accord.copy()
-        accord.setdiag(0)
-        accord.eliminate_zeros()
-        if not accord.nnz:
-            return sides, piece
-        count, links = accord.shape[0], accord.tocoo()
-        order = np.lexsort((-np.abs(links.data), links.row))
-        best = order[np.unique(links.row[order], return_index=True)[1]]
-        # Weak links wait until their groups have grown.
-        best = best[np.abs(links.data[best]) >= 0.5 * np.median(np.abs(links.data[best]))]
-        one, two, flip = links.row[best], links.col[best], count * (links.data[best] < 0)
-        # Node i is a group as it is, and i + count the same group flipped.
-        ends = np.r_[one, one + count], np.r_[two + flip, two + count - flip]
-        label = connected_components(coo_array((np.ones(len(ends[0])), ends), (2 * count, 2 * count)), False)[1]
-        sign = np.where(label[:count] <= label[count:], 1.0, -1.0)
-        group = np.unique(np.minimum(label[:count], label[count:]), return_inverse=True)[1]
-        merge = csr_array((sign, (np.arange(count), group)))
-        accord, sides, piece = (merge.T @ accord @ merge).tocsr(), sides * sign[piece], group[piece]
+    # One more node stands for the outside, and is tied to every token that is seen from one side only.
+    front, back = group_sums(token, sightings(points, normals, 2 * float(field.rows.scales.quantile(0.8))), count).T
+    lean = (front - back) / (front + back + 0.5)
+    seen = csr_array(SIGHT_WEIGHT * np.where(np.abs(lean) > ONE_SIDED, lean, 0)[None])
+    sides, piece = agree(csr_array(bmat([[accord, seen.T], [seen, None]])))
+    # Elsewhere, outward normals are those that enclose a positive volume.
+    area, pieces = field.rows.shares.cpu().numpy()[token], piece.max() + 1
+    sums = group_sums(piece[token], np.vstack([area * points.T, area]), pieces)
+    flux = ((points - (sums[:, :3] / (sums[:, 3:] + 1e-30))[piece[token]]) * normals).sum(1)
+    turn = np.where(np.bincount(piece[token], area * sides[token] * flux, pieces) < 0, -1, 1)
+    turn[piece[-1]] = sides[-1]
+    return (sides * turn[piece])[:-1]

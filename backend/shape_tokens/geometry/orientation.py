@@ -1,0 +1,56 @@
+"""Evidence about which side of a surface is out, and how to reconcile it."""
+
+import numpy as np
+from scipy.sparse import coo_array, csr_array
+from scipy.sparse.csgraph import connected_components
+
+from .sampling import GOLDEN
+
+VIEWS = 48
+
+
+def sightings(points: np.ndarray, normals: np.ndarray, pixel: float) -> np.ndarray:
+    """How much each point is seen from afar on its normal's side, and on the other: [2, n]."""
+    seen = np.zeros((2, len(points)))
+    for view in range(VIEWS):
+        height, angle = (view + 0.5) / VIEWS, 2 * np.pi * GOLDEN * view
+        across = np.array([-np.sin(angle), np.cos(angle), 0])
+        towards = np.array([np.cos(angle), np.sin(angle), 0]) * (1 - height**2) ** 0.5 + [0, 0, height]
+        x, y, depth = np.array([across, np.cross(towards, across), towards], np.float32) @ points.T / pixel
+        cell = np.floor(x).astype(np.int64) << 21 ^ np.floor(y).astype(np.int64) & (1 << 21) - 1
+        rank = ((depth - depth.min()) / (np.ptp(depth) + 1e-30) * ((1 << 20) - 1)).astype(np.int64)
+        order = np.argsort(cell << 21 | rank)
+        ends = np.flatnonzero(np.diff(cell[order]))
+        # One sort serves the view and its opposite.
+        for front, sign in (order[np.r_[ends, -1]], 1), (order[np.r_[0, ends + 1]], -1):
+            facing = sign * normals[front] @ towards
+            seen[(facing < 0).astype(int), front] += facing**4  # a grazing look can slip round a thin wall
+    return seen
+
+
+def agree(accord: csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """Sides that make neighbours agree, and each node's connected piece.
+
+    Each round, every group joins the one that it has most evidence about. Evidence adds up along a whole border,
+    so one wrong pair cannot turn a limb inside out, as it does on a spanning tree.
+    """
+    sides, piece = np.ones(accord.shape[0]), np.arange(accord.shape[0])
+    while True:
+        accord = accord.copy()
+        accord.setdiag(0)
+        accord.eliminate_zeros()
+        if not accord.nnz:
+            return sides, piece
+        count, links = accord.shape[0], accord.tocoo()
+        order = np.lexsort((-np.abs(links.data), links.row))
+        best = order[np.unique(links.row[order], return_index=True)[1]]
+        # Weak links wait until their groups have grown.
+        best = best[np.abs(links.data[best]) >= 0.5 * np.median(np.abs(links.data[best]))]
+        one, two, flip = links.row[best], links.col[best], count * (links.data[best] < 0)
+        # Node i is a group as it is, and i + count the same group flipped.
+        ends = np.r_[one, one + count], np.r_[two + flip, two + count - flip]
+        label = connected_components(coo_array((np.ones(len(ends[0])), ends), (2 * count, 2 * count)), False)[1]
+        sign = np.where(label[:count] <= label[count:], 1.0, -1.0)
+        group = np.unique(np.minimum(label[:count], label[count:]), return_inverse=True)[1]
+        merge = csr_array((sign, (np.arange(count), group)))
+        accord, sides, piece = (merge.T @ accord @ merge).tocsr(), sides * sign[piece], group[piece]
