@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 import shape_tokens
 from shape_tokens.model.checkpoint import DEFAULT_WEIGHTS
 from shape_tokens_training.loop.objective import Objective
-from shape_tokens_training.loop.record import read_standing
+from shape_tokens_training.loop.record import claim, read_standing
 from shape_tokens_training.loop.trainer import Trainer
 from shape_tokens_training.loop.validation import Validation
 
@@ -30,19 +30,19 @@ def validation_losses(output):
 
 
 def before_step(monkeypatch, number, action):
-    step = Trainer._step
+    step = Trainer.step
 
     def wrapped(trainer, batch):
         if trainer.standing.step + 1 == number:
             action(trainer)
         return step(trainer, batch)
 
-    monkeypatch.setattr(Trainer, "_step", wrapped)
+    monkeypatch.setattr(Trainer, "step", wrapped)
 
 
-@pytest.mark.parametrize("architecture", ["global", "anchored"])
-def test_a_model_learns_from_generated_shapes(architecture, train, tmp_path, capsys):
-    assert train(architecture, None, tmp_path, "--max-steps 64 --validate-every 8 --reuse 8") == 0
+@pytest.mark.parametrize(("architecture", "steps"), [("global", 64), ("anchored", 24)])
+def test_a_model_learns_from_generated_shapes(architecture, steps, train, tmp_path, capsys):
+    assert train(architecture, None, tmp_path, f"--reuse 8 --max-steps {steps} --validate-every {steps // 8}") == 0
     losses = validation_losses(capsys.readouterr().err)
     assert len(losses) == 8 and losses[-1] < 0.95 * losses[0]
     assert standing(tmp_path).best_loss == pytest.approx(min(losses), rel=1e-4)
@@ -85,6 +85,29 @@ def test_another_run_is_never_written_over(train, pc15k, tmp_path, capsys):
     assert (tmp_path / "best.safetensors").read_bytes() == best
 
 
+def test_two_runs_cannot_share_a_folder(train, pc15k, tmp_path, capsys):
+    with claim(tmp_path):
+        assert train("global", pc15k, tmp_path, "--max-steps 1") == 1
+    assert "another run is training" in capsys.readouterr().err
+
+
+def test_a_kill_between_the_state_and_its_models_is_made_good(train, pc15k, tmp_path):
+    assert train("global", pc15k, tmp_path, "--max-steps 1") == 0
+    best = (tmp_path / "best.safetensors").read_bytes()
+    (tmp_path / "best.safetensors").unlink()
+    assert train("global", pc15k, tmp_path, "--max-steps 1") == 0
+    assert (tmp_path / "best.safetensors").read_bytes() == best
+
+
+def test_training_on_arrays_needs_few_packages(flags, pc15k, tmp_path):
+    absent = ["trimesh", "zmq", "PIL", "point_cloud_utils", "skimage", "tensorboard"]
+    program = f"import sys; sys.modules.update(dict.fromkeys({absent})); import runpy; "
+    program += "runpy.run_module('shape_tokens_training', run_name='__main__')"
+    command = [sys.executable, "-c", program, *flags("anchored", pc15k, tmp_path, "--max-steps 1 --tensorboard")]
+    run = subprocess.run(command, capture_output=True, text=True)
+    assert run.returncode == 0 and "pip install tensorboard" in run.stderr, run.stderr
+
+
 def test_patience_is_counted_from_the_end_of_warm_up(train, pc15k, tmp_path, monkeypatch):
     script = iter([5, 3, 4, 4, 4, 4, 2, 4, 4, 4, 1])
     monkeypatch.setattr(Validation, "losses", lambda *_: {"total": next(script)})
@@ -110,7 +133,7 @@ def test_divergence_never_replaces_a_good_checkpoint(validate_every, train, pc15
     good = {}
 
     def wreck(trainer):
-        good.update({path: path.read_bytes() for path in tmp_path.iterdir()})
+        good.update({path: path.read_bytes() for path in tmp_path.glob("[!.]*")})
         trainer.rate_scale = 1e32
 
     before_step(monkeypatch, 6, wreck)
@@ -118,7 +141,7 @@ def test_divergence_never_replaces_a_good_checkpoint(validate_every, train, pc15
         train("global", pc15k, tmp_path, f"--max-steps 99 --checkpoint-every 1 --validate-every {validate_every}") == 1
     )
     assert "finite" in capsys.readouterr().err
-    assert good == {path: path.read_bytes() for path in tmp_path.iterdir()} and standing(tmp_path).step == 5
+    assert good == {path: path.read_bytes() for path in tmp_path.glob("[!.]*")} and standing(tmp_path).step == 5
 
 
 def test_fine_tuning_starts_from_the_shipped_model_and_draws_curves_and_pictures(train, raw_shapenet, tmp_path):
@@ -137,12 +160,12 @@ def test_two_processes_train_one_model(flags, pc15k, tmp_path):
         "import pathlib, sys\n"
         "from shape_tokens_training.commands.train import main\n"
         "from shape_tokens_training.loop.trainer import Trainer\n"
-        "def step(self, batch, step=Trainer._step):\n"
+        "def step(self, batch, step=Trainer.step):\n"
         "    terms = step(self, batch)\n"
         "    seen = f'{self.network.latent_space()} {batch[0].first.sum()}'\n"
         "    (self.out.parent / f'{self.team.rank}.txt').write_text(seen)\n"
         "    return terms\n"
-        "Trainer._step = step\n"
+        "Trainer.step = step\n"
         "sys.exit(main())\n"
     )
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]

@@ -3,11 +3,14 @@
 import json
 import math
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import torch
+from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 
@@ -33,6 +36,20 @@ class Standing:
     stale: int = 0  # validations since the best one, or since warm-up ended
 
 
+@contextmanager
+def claim(folder: Path) -> Iterator[None]:
+    """Keep other runs out of `folder`. The system lets go of the lock however the process ends."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder / ".lock").acquire(timeout=0)
+    except Timeout as error:
+        raise ShapeTokensError(f"another run is training in {folder}: choose another --out") from error
+    except OSError as error:
+        raise ShapeTokensError(f"cannot write in {folder}: {error.strerror}") from error
+    with lock:
+        yield
+
+
 def read_standing(folder: Path, identity: dict[str, Any]) -> Standing | None:
     """Of the run in `folder`, if there is one. A different run is never written over."""
     if not (folder / STATE).exists():
@@ -44,8 +61,6 @@ def read_standing(folder: Path, identity: dict[str, Any]) -> Standing | None:
             standing = Standing(**json.loads(file.metadata()["standing"]))
     except (SafetensorError, OSError, LookupError, TypeError, ValueError) as error:
         raise ShapeTokensError(f"{folder / STATE} is damaged: use --finetune with its {LAST} in a new run") from error
-    if standing.step == 0:  # it never got going, so there is nothing to keep
-        return None
     changes = [
         f"{name} was {standing.identity.get(name)!r} and is now {value!r}"
         for name, value in identity.items()
@@ -67,7 +82,13 @@ def save_state(folder: Path, standing: Standing, network: Network, optimizers: l
     with atomic_write(folder / STATE) as temporary:
         tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
         save_file(tensors, temporary, {"standing": json.dumps(asdict(standing))})
+    save_models(folder, standing, network)
+
+
+def save_models(folder: Path, standing: Standing, network: Network) -> None:
     save_network(network, folder / LAST)
+    if standing.best_step == standing.step:
+        save_network(network, folder / BEST)
 
 
 def load_state(folder: Path, network: Network, optimizers: list[torch.optim.Optimizer]) -> None:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import logging
 import math
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from torch import Tensor
 
 from shape_tokens import ShapeTokensError
 from shape_tokens.model.base import Network
-from shape_tokens.model.checkpoint import ARCHITECTURES, load_network, save_network
+from shape_tokens.model.checkpoint import ARCHITECTURES, load_network
 
 from ..data.catalog import Entry, find_shapes
 from ..data.pools import TRAINING, VALIDATION, Batch, Source, steps_for, training_batches
@@ -25,7 +25,7 @@ from .interrupts import polite_interrupts
 from .monitor import Monitor
 from .objective import Objective
 from .optimizers import learning_rate, make_optimizers
-from .record import BEST, Standing, load_state, read_standing, save_state
+from .record import BEST, Standing, claim, load_state, read_standing, save_models, save_state
 from .team import Team
 from .validation import Validation
 
@@ -81,19 +81,23 @@ class Trainer:
         return self.standing.step >= self.last_step or 0 < self.settings.patience <= self.standing.stale
 
     def run(self) -> Standing:
+        with claim(self.out) if self.team.leads else nullcontext():
+            return self._train()
+
+    def _train(self) -> Standing:
         standing, settings, team = self.standing, self.settings, self.team
-        if team.leads:  # finds a folder that cannot be written before any work is at stake
-            save_state(self.out, standing, self.network, self.optimizers)
+        if standing.step and team.leads:  # a kill may have come between the state and its models
+            save_models(self.out, standing, self.network)
         monitor = Monitor(self.out, standing.step, self.last_step, team, tensorboard=settings.tensorboard)
         batches = training_batches(self.source, team, standing.step)
         with closing(monitor), closing(batches), polite_interrupts() as interrupted:
             while not self.finished:
-                terms = self._step(batch := next(batches))
+                terms = self.step(batch := next(batches))
                 monitor.trained(standing.step, terms)
                 if due := standing.step % self.validate_every == 0 or standing.step == self.last_step:
                     self._validate(monitor)
                 stop = interrupted.is_set()
-                if due or stop or standing.step % settings.checkpoint_every == 0:
+                if not due and (stop or standing.step % settings.checkpoint_every == 0):
                     self._checkpoint(batch)
                 if stop:
                     log.info("Stopped at step %s. The same command carries on from there", f"{standing.step:,}")
@@ -105,7 +109,7 @@ class Trainer:
         log.info("The best model, of step %s, is %s", f"{standing.best_step:,}", self.out / BEST)
         return standing
 
-    def _step(self, batch: Batch) -> dict[str, Tensor]:
+    def step(self, batch: Batch) -> dict[str, Tensor]:
         settings, step = self.settings, self.standing.step + 1
         torch.manual_seed(int(np.random.SeedSequence([settings.seed, step, self.team.rank]).generate_state(1)[0]))
         terms = self.objective(batch)
@@ -140,9 +144,8 @@ class Trainer:
             )
         if best := terms["total"] < standing.best_loss:
             standing.best_loss, standing.best_step = terms["total"], standing.step
-            if self.team.leads:
-                save_network(self.network, self.out / BEST)
         standing.stale = 0 if best or standing.step <= self.settings.warmup_steps else standing.stale + 1
+        self._save()
         monitor.validated(standing.step, terms, best, lambda: self.validation.picture(self.network))
         self.network.train()
 
@@ -150,6 +153,10 @@ class Trainer:
     def _checkpoint(self, batch: Batch) -> None:
         """The last step may have wrecked the weights and left them finite, so they are tried first."""
         if self.team.leads and Objective(self.network, self.source.recipe)(batch)["total"].isfinite():
+            self._save()
+
+    def _save(self) -> None:
+        if self.team.leads:
             save_state(self.out, self.standing, self.network, self.optimizers)
 
 

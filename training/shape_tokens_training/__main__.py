@@ -1,0 +1,8 @@
+"""`python -m shape_tokens_training` is `training/train.py`, for an installation with no checkout."""
+
+import sys
+
+from .commands.train import main
+
+if __name__ == "__main__":
+    sys.exit(main())

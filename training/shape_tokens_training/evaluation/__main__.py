@@ -1,0 +1,7 @@
+"""`python -m shape_tokens_training.evaluation` is `training/evaluate.py`, for an installation with no checkout."""
+
+import sys
+
+from ..commands.evaluate import main
+
+sys.exit(main())
