@@ -100,12 +100,12 @@ def steps() -> Steps:
     sys.executable = ARGUMENTS["python"] or sys.executable
 
     bpy.data.batch_remove(objects())
-    run(bpy.ops.mesh.primitive_torus_add, location=(5.2, 0, 0), rotation=(1.2, 0, 0), minor_radius=0.35)
+    run(bpy.ops.mesh.primitive_cone_add, location=(5.2, 0, 0))
     run(bpy.ops.mesh.primitive_monkey_add)
     objects()["Suzanne"].modifiers.new("Subdivision", "SUBSURF").levels = 2
     select("Suzanne")
     space = view()["area"].spaces.active
-    space.show_region_ui, space.show_region_toolbar = True, False
+    space.show_region_ui, space.show_region_toolbar, space.overlay.show_outline_selected = True, False, False
     space.region_3d.view_location, space.region_3d.view_distance = (3.9, 0, 0), 10.5
     space.region_3d.view_rotation = (0.77, 0.63, 0.06, 0.08)
     yield 1
@@ -136,11 +136,13 @@ def steps() -> Steps:
     assert len(objects()) == 2
 
     bpy.context.scene.shape_tokens.points = 100_000
+    run(bpy.ops.view3d.localview)
     yield from click("reconstruct", across=0.7)
     yield from until(lambda: "Suzanne Points" in objects())
-    bpy.context.window_manager.operators[-1].properties.points = 60_000
+    assert objects()["Suzanne Points"].local_view_get(view()["area"].spaces.active)
+    bpy.context.window_manager.operators[-1].properties.points = 200_000
     run(bpy.ops.ed.undo_redo)  # as the redo panel does
-    assert len(objects()) == 3 and len(objects()["Suzanne Points"].data.vertices) == 60_000
+    assert len(objects()) == 3 and len(objects()["Suzanne Points"].data.vertices) == 200_000
     objects()["Suzanne"].hide_set(True)
     addon.scene.nodes.set_input(objects()["Suzanne Points"].modifiers[0], "Color by Normal", True)
     view()["area"].spaces.active.shading.type = "MATERIAL"
@@ -150,10 +152,11 @@ def steps() -> Steps:
     view()["area"].spaces.active.shading.type = "SOLID"
     objects().remove(objects()["Suzanne Points"])
     objects()["Suzanne"].hide_set(False)
-    select("Torus", "Suzanne")
+    run(bpy.ops.view3d.localview)
+    select("Cone", "Suzanne")
     yield from click("morph")
-    yield from until(lambda: "Suzanne to Torus" in objects())
-    morph, display = objects()["Suzanne to Torus"].modifiers
+    yield from until(lambda: "Suzanne to Cone" in objects())
+    morph, display = objects()["Suzanne to Cone"].modifiers
     addon.scene.nodes.set_input(morph, "Factor", 0.5)
     addon.scene.nodes.set_input(display, "Color by Normal", True)
     view()["area"].spaces.active.shading.type = "MATERIAL"
@@ -162,7 +165,7 @@ def steps() -> Steps:
 
     view()["area"].spaces.active.shading.type = "SOLID"
     bpy.context.scene.shape_tokens.points = 10_000_000
-    select("Torus")
+    select("Cone")
     yield from click("reconstruct", across=0.7)
     yield from until(lambda: activity.task)
     run(bpy.ops.wm.read_homefile)

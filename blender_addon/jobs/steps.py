@@ -36,7 +36,7 @@ def tokens_of(backend: Backend, source: Source, shape: Mesh | Cloud | None, opti
     """The source's own tokens if they will do, and otherwise new ones."""
     if stored := source.stored:
         # What was made from tokens gains nothing from being encoded another way.
-        as_asked = options.items() <= stored.options.items() and stored.tokens.space == backend.status["space"]
+        as_asked = options.items() <= stored.options.items() and stored.tokens.space == backend.status.get("space")
         if (as_asked or not stored.options or shape is None) and stored.describes(shape):
             return stored
     return (yield from encoded(backend, source, shape, options))

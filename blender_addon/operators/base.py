@@ -8,7 +8,7 @@ from shape_tokens import ShapeTokensError
 
 from ..freshness import forget, redraw
 from ..preferences import backend
-from ..scene import reading
+from ..scene import reading, writing
 from ..tasks import Outcome, Task, activity, finish, sentence
 
 TICK_SECONDS = 0.01
@@ -78,6 +78,8 @@ class OnSelection(Reporting):
         return reading.selected_sources(context)
 
     def begin(self: bpy.types.Operator, context: bpy.types.Context) -> Task[Outcome]:
+        if context.mode == "SCULPT":  # multiresolution and dynamic topology reach the mesh only on leaving it
+            writing.leave_edit_mode()
         # The selection may have changed while the job ran, and the redo panel means the objects of that job.
         if self.options.is_repeat and not self.options.is_repeat_last:
             return self.task(list(reading.find(map(int, self.uids.split())).values()))

@@ -39,7 +39,7 @@ def covering_size(points: np.ndarray) -> float:
     squared = (probes**2).sum(1)[:, None] - 2 * probes @ few.T + (few**2).sum(1)
     np.fill_diagonal(squared, np.inf)
     spacing = np.sqrt(np.median(squared.min(1)).clip(0) * len(few) / len(points))
-    return float(4 * spacing) if 0 < spacing < np.inf else 0.01
+    return float(5 * spacing) if 0 < spacing < np.inf else 0.01
 
 
 def shared(library: bpy.types.bpy_prop_collection, name: str, make: Callable[[], bpy.types.ID]) -> bpy.types.ID:

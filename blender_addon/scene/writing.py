@@ -74,4 +74,6 @@ def select_only(objects: Sequence[bpy.types.Object]) -> None:
         obj.select_set(False)
     for obj in objects:
         obj.select_set(True)
+        if getattr(bpy.context.space_data, "local_view", None):
+            obj.local_view_set(bpy.context.space_data, True)
     bpy.context.view_layer.objects.active = objects[0]

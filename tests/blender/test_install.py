@@ -5,8 +5,10 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
 from collections import namedtuple
+from itertools import product
 
 import bpy
 import pytest
@@ -183,6 +185,14 @@ def test_the_real_install(blender_without_torch):
     assert len(reconstruct().data.vertices) == 2000
     ops.remove_backend()
     assert blender_without_torch.state()[0] == "MISSING"
+
+
+def test_the_zip_has_the_librarys_version_and_wheels_for_every_platform():
+    with zipfile.ZipFile(ZIP) as archive:
+        manifest = tomllib.loads(archive.read("blender_manifest.toml").decode())
+    assert __version__.startswith(manifest["version"])
+    for library, system in product(("pyzmq", "msgpack"), ("manylinux", "win_amd64", "macosx")):
+        assert sum(library in wheel and system in wheel for wheel in manifest["wheels"]) == 2  # Python 3.11 and 3.13
 
 
 def copy_with_version(source, target, version):

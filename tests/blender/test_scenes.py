@@ -159,6 +159,16 @@ def test_edit_mode_shows_its_live_edits():
     assert not is_stale(cube)
 
 
+def test_sculpt_mode_shows_its_multiresolution():
+    cube = add("cube")
+    cube.modifiers.new("Multires", "MULTIRES")
+    for _ in range(2):
+        bpy.ops.object.multires_subdivide(modifier="Multires")
+    triangles = exported_triangles()
+    bpy.ops.object.mode_set(mode="SCULPT")
+    assert_covers(world_points(reconstruct()), triangles)
+
+
 def test_linked_objects_keep_their_tokens_on_an_empty(tmp_path):
     library = str(tmp_path / "библиотека.blend")
     add(location=(0, 0, 4))
