@@ -49,6 +49,7 @@ class Network(nn.Module, ABC):
 
     architecture: ClassVar[str]
     config_type: ClassVar[type]
+    ordered_tokens: ClassVar[bool] = False  # whether row i means the same in every shape, so that tokens blend directly
     config: Any  # a frozen dataclass of `config_type`, from which the constructor builds the network
     tokenizer: nn.Module
 

@@ -15,6 +15,7 @@ from .tokenizer import GlobalTokenizer
 class GlobalNetwork(Network):
     architecture = "global"
     config_type = GlobalConfig
+    ordered_tokens = True
 
     def __init__(self, config: GlobalConfig) -> None:
         super().__init__()
