@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -27,8 +28,7 @@ def locate(factor: float, spans: int) -> tuple[int, float]:
     return index, position - index
 
 
-def lerp(start: np.ndarray, end: np.ndarray | None, part: float) -> np.ndarray:
-    assert end is not None
+def lerp(start: Any, end: Any, part: float | np.ndarray) -> Any:
     return (1 - part) * start + part * end
 
 

@@ -2,47 +2,53 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..errors import ShapeTokensError
 from ..geometry.shapes import Cloud
-from ..options import EncodeOptions, MorphOptions
+from ..options import MAX_MORPH_POINTS, EncodeOptions, MorphOptions
 from ..progress import Progress, stages
 from ..tokens import Tokens
-from .frames import frame_at, lerp, locate, unit
-from .pairing import pair_up
+from .ends import End
+from .frames import lerp, locate
+from .legs import SPANS, leg_between
 from .stops import Stop
 
 if TYPE_CHECKING:
     from ..operations import Model
 
-SPANS = 8  # between the key frames of one leg
 NO_COLOR = 0.8  # the grey of a shape without colours, beside one that has them
 
 
 def morph(model: Model, stops: list[Stop], chosen: MorphOptions, progress: Progress) -> list[Cloud]:
-    clouds = []
-    for stop, report in zip(stops, stages(progress, *[1] * len(stops)), strict=True):
-        cloud = model.decode(stop.tokens, points=chosen.points, seed=chosen.seed, progress=report)
-        clouds.append(Cloud(stop.to_morph(cloud.points), unit(cloud.normals @ np.linalg.inv(stop.transform[:3, :3]))))
-    frames = clouds[:1]
-    for cloud in clouds[1:]:
-        ends = [(end.points - end.points.mean(0)) / end.points.std(0).mean() for end in (frames[-1], cloud)]
-        pair = [frames[-1], cloud.take(pair_up(*ends, np.random.default_rng(chosen.seed)))]
-        frames += [frame_at(pair, key / SPANS) for key in range(1, SPANS + 1)]
+    if chosen.points > (most := MAX_MORPH_POINTS // (len(stops) - 1)):
+        raise ShapeTokensError(f"a morph through {len(stops)} shapes may have {most:,} points, not {chosen.points:,}")
+    legs = [leg_between(*pair) for pair in pairwise(_ends(model, stops, chosen.seed))]
+    starting, *reports = stages(progress, 1, *[15] * len(legs))
+    frames = [legs[0].start(chosen.points, starting)]
+    for leg, report in zip(legs, reports, strict=True):
+        frames += leg.frames(frames[-1], list(range(1, SPANS + 1)), report)
+    frames = [Cloud(frame.points, frame.normals) for frame in frames]
     _paint(model, stops, frames)
+    progress(1)
     return frames
 
 
 def interpolate(model: Model, stops: list[Stop], factor: float, chosen: EncodeOptions, progress: Progress) -> Tokens:
-    leg, part = locate(factor, len(stops) - 1)
-    if part in (0, 1) and (stops[leg + int(part)].transform == np.eye(4)).all():
-        return stops[leg + int(part)].tokens
-    frames = morph(model, stops[leg : leg + 2], MorphOptions(seed=chosen.seed), progress)
-    return model.encode(replace(frame_at(frames, part), exact=True), tokens=chosen.tokens, seed=chosen.seed)
+    index, part = locate(factor, len(stops) - 1)
+    first, second = _ends(model, stops, chosen.seed)[index : index + 2]
+    if part in (0, 1):
+        return (second if part else first).tokens(progress)
+    return leg_between(first, second).tokens(part, chosen, progress)
+
+
+def _ends(model: Model, stops: list[Stop], seed: int) -> list[End]:
+    for stop in stops:
+        model.surface(stop.tokens)  # refuses another model's tokens before any work is done
+    return [End(model, stop, seed) for stop in stops]
 
 
 def _paint(model: Model, stops: list[Stop], frames: list[Cloud]) -> None:

@@ -12,7 +12,7 @@ from ..geometry.shapes import Cloud, Mesh
 from ..tokens import Tokens
 
 MAX_STOPS = 64
-MAX_LANDMARKS = 1024
+MAX_LANDMARKS = 256
 
 
 @dataclass(frozen=True, eq=False)

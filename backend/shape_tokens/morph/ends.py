@@ -1,0 +1,101 @@
+"""A stop's surface as the matching sees it: placed, centred, and of unit size."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ..geometry.shapes import Cloud
+from ..geometry.spacing import area_per_point
+from ..options import EncodeOptions
+from ..progress import Progress, silent
+from ..tokens import Tokens
+from .frames import lerp, unit
+from .stops import Stop
+
+if TYPE_CHECKING:
+    from ..operations import Model
+
+SAMPLES = 40_000  # stand for a shape, so that a morph's surfaces do not depend on how many points it has
+MOST_SPARE = 4  # times the points that are wanted, to choose from under an uneven scale
+
+
+class Points(NamedTuple):
+    """Single precision, which is enough at unit size."""
+
+    positions: np.ndarray  # [n, 3]
+    normals: np.ndarray  # [n, 3], unit
+
+    def take(self, index: np.ndarray | slice) -> Points:
+        return Points(self.positions[index], self.normals[index])
+
+    def mapped(self, matrix: np.ndarray) -> Points:
+        return Points(self.positions @ matrix.T.astype("f4"), unit(self.normals @ np.linalg.inv(matrix).astype("f4")))
+
+    def towards(self, other: Points, part: float) -> Points:
+        return Points(lerp(self.positions, other.positions, part), unit(lerp(self.normals, other.normals, part)))
+
+    def facing(self, side: int) -> Points:
+        return Points(self.positions, side * self.normals)
+
+    def features(self) -> np.ndarray:
+        """[n, 6], in which the two sides of a thin part are far apart."""
+        return np.hstack([self.positions, 0.12 * self.normals])
+
+    def area_each(self) -> float:
+        return area_per_point(self.positions)
+
+
+class End:
+    """Unit size is a root mean square distance of 1 from the centroid. Every length in this package is in it."""
+
+    def __init__(self, model: Model, stop: Stop, seed: int) -> None:
+        self.model, self.stop, self.seed = model, stop, seed
+        self.linear = stop.transform[:3, :3]
+
+    def draw(self, count: int, progress: Progress = silent) -> Cloud:
+        """Points in the morph's coordinates, even by area there, in random order."""
+        spare = min(np.linalg.cond(self.linear), MOST_SPARE)
+        cloud = self.model.decode(self.stop.tokens, points=round(spare * count), seed=self.seed, progress=progress)
+        normals = cloud.normals @ np.linalg.inv(self.linear)  # as long as the area there has grown
+        rng = np.random.default_rng(self.seed)
+        kept = rng.permutation(np.argsort(rng.random(len(cloud)) / np.linalg.norm(normals, axis=1))[:count])
+        return Cloud(self.stop.to_morph(cloud.points[kept]), unit(normals[kept]), exact=True)
+
+    def tokens(self, progress: Progress = silent) -> Tokens:
+        """In the morph's coordinates. They are encoded again only if the stop is turned or stretched."""
+        tokens, scale = self.stop.tokens, self.linear[0, 0]
+        if scale > 0 and np.allclose(self.linear / scale, np.eye(3), atol=1e-6):
+            return replace(tokens, origin=self.stop.to_morph(tokens.origin), scale=float(tokens.scale * scale))
+        cloud = self.draw(EncodeOptions(tokens=len(tokens)).samples, progress)
+        return self.model.encode(cloud, tokens=len(tokens), seed=self.seed)
+
+    def project(self, positions: np.ndarray) -> Points:
+        """Where positions near the surface land on it."""
+        tokens = self.stop.tokens
+        own = (self.stop.from_morph(self.centre + self.size * positions.astype(float)) - tokens.origin) / tokens.scale
+        landed, normals = self.model.surface(tokens).project(own)
+        landed = self.stop.to_morph(tokens.origin + tokens.scale * landed.astype(float))
+        return self.to_unit(Cloud(landed, unit(normals @ np.linalg.inv(self.linear))))
+
+    def to_unit(self, cloud: Cloud) -> Points:
+        return Points(((cloud.points - self.centre) / self.size).astype("f4"), np.asarray(cloud.normals))
+
+    @cached_property
+    def samples(self) -> Points:
+        return self.to_unit(self._samples)
+
+    @cached_property
+    def centre(self) -> np.ndarray:
+        return self._samples.points.mean(0)
+
+    @cached_property
+    def size(self) -> float:
+        return float(np.sqrt(self._samples.points.var(0).sum()))
+
+    @cached_property
+    def _samples(self) -> Cloud:
+        return self.draw(SAMPLES)
