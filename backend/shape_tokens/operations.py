@@ -145,6 +145,8 @@ class Model:
             raise ShapeTokensError(
                 f"a token must have {self.network.token_width} numbers, not {tokens.values.shape[1]}"
             )
+        if np.abs(tokens.values).max() > 1e4:
+            raise ShapeTokensError("the tokens are damaged: they hold numbers far larger than a tokenizer makes")
         device = self.network.device
         return Surface(self.network.field(torch.tensor(tokens.values, dtype=torch.float32, device=device)), device)
 

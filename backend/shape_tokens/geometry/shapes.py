@@ -17,6 +17,12 @@ def _triples(values: np.ndarray, name: str, dtype: type) -> np.ndarray:
     return array.astype(dtype, copy=False)
 
 
+def _check_columns(columns: dict[str, np.ndarray], count: int, owners: str) -> None:
+    for name, values in columns.items():
+        if np.shape(values) not in ((count,), (count, 3)):
+            raise ShapeTokensError(f"there are {count:,} {owners}, but {name} is {list(np.shape(values))}")
+
+
 @dataclass(eq=False)
 class Cloud:
     points: np.ndarray  # [n, 3] float64
@@ -28,9 +34,8 @@ class Cloud:
         self.points = _triples(self.points, "points", np.float64)
         if self.normals is not None:
             self.normals = _triples(self.normals, "normals", np.float32)
-        for name, values in {"normals": self.normals, **self.attributes}.items():
-            if values is not None and len(values) != len(self):
-                raise ShapeTokensError(f"there are {len(self):,} points but {len(values):,} {name}")
+            _check_columns({"normals": self.normals}, len(self), "points")
+        _check_columns(self.attributes, len(self), "points")
 
     def __len__(self) -> int:
         return len(self.points)
@@ -49,6 +54,14 @@ class Paint:
     uv: np.ndarray  # [f, 3, 2] float32 at each face's corners; v runs upwards, and images repeat
     image: np.ndarray  # [f], which of the images each face shows
     images: list[np.ndarray]  # [h, w, 3] uint8 sRGB each, top row first
+
+    def __post_init__(self) -> None:
+        if self.uv.shape != (self.image.size, 3, 2) or self.image.ndim != 1 or self.image.dtype.kind != "i":
+            raise ShapeTokensError("paint needs [f, 3, 2] texture coordinates and [f] image numbers")
+        if not all(image.ndim == 3 and image.shape[2] == 3 and image.size for image in self.images):
+            raise ShapeTokensError("paint's images must be [h, w, 3]")
+        if self.image.size and not 0 <= self.image.min() <= self.image.max() < len(self.images):
+            raise ShapeTokensError(f"a face shows an image beyond the {len(self.images):,} that the paint has")
 
     def color_at(self, face: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The colours [n, 3] at barycentric `weights` [n, 3] of the faces `face` [n]."""
@@ -75,6 +88,9 @@ class Mesh:
         self.faces = _triples(self.faces, "faces", np.int64)
         if self.faces.size and not 0 <= self.faces.min() <= self.faces.max() < len(self.vertices):
             raise ShapeTokensError(f"a face refers to a vertex beyond the {len(self.vertices):,} that the mesh has")
+        _check_columns(self.attributes, len(self.vertices), "vertices")
+        if self.paint is not None and len(self.paint.image) != len(self.faces):
+            raise ShapeTokensError(f"there are {len(self.faces):,} faces but paint for {len(self.paint.image):,}")
 
     def face_geometry(self) -> tuple[np.ndarray, ...]:
         """Each face's first corner, two edges from it, their cross product, and its length: 0 unless finite."""

@@ -11,6 +11,8 @@ Project = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # points to the
 
 ROUNDS = 10
 NEIGHBOURS = 6
+RIM_NEIGHBOURS = 24
+LOPSIDED = 0.25  # a half disc's centre lies 0.42 radii from its edge
 
 
 def area_per_point(points: np.ndarray) -> float:
@@ -25,11 +27,25 @@ def spread_evenly(
     if len(points) <= NEIGHBOURS:
         return points, normals
     spacing = 1.15 * area_per_point(points) ** 0.5
+    outwards = _towards_rim(points, normals)
     for done in range(ROUNDS):
         progress(done / ROUNDS)
         distance, near = nearest(points, points, NEIGHBOURS + 1)
         force = (spacing - distance).clip(0) / (distance + 1e-3 * spacing)
         push = sum(force[:, i, None] * (points - points.take(near[:, i], 0)) for i in range(1, NEIGHBOURS + 1))
-        push -= normals * np.einsum("ij,ij->i", push, normals)[:, None]
+        push -= normals * _dot(push, normals) + outwards * _dot(push, outwards).clip(0)
         points, normals = project(points + 0.5 * push)
     return points, normals
+
+
+def _towards_rim(points: np.ndarray, normals: np.ndarray) -> np.ndarray:
+    """Unit vectors at an open sheet's rim, where nothing pushes back, and zeros elsewhere."""
+    distance, near = nearest(points, points, RIM_NEIGHBOURS)
+    away = points - sum(points.take(column, 0) for column in near.T) / np.float32(RIM_NEIGHBOURS)
+    away -= normals * _dot(away, normals)
+    length = np.sqrt(_dot(away, away))
+    return (length > LOPSIDED * distance[:, -1:]) * away / (length + 1e-30)
+
+
+def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", first, second)[:, None]

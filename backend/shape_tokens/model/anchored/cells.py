@@ -6,43 +6,46 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from .denoiser import Estimate, PatchDenoiser
+from ...progress import Progress, silent, stages
+from .denoiser import Estimate, Expanded, PatchDenoiser
 from .rows import Rows
 
 LocalDenoiser = Callable[[Tensor, float | Tensor], Estimate]
 # What to do with blocks of local points [b, n, 3], given their denoiser and their tokens' scales [b, 1].
-LocalTask = Callable[[LocalDenoiser, Tensor, Tensor], Estimate]
+LocalTask = Callable[[LocalDenoiser, Tensor, Tensor, Progress], Estimate]
 
-CPU_POINTS = 8192  # at a time, so that the hidden layers stay in the cache
-GPU_POINTS = 1 << 20
+
+def batch_points(like: Tensor) -> int:
+    """How many points a network takes at a time: a CPU keeps their layers in its cache, a GPU wants few launches."""
+    return 8192 if like.is_cpu else 1 << 20
 
 
 class Cells:
     def __init__(self, denoiser: PatchDenoiser, rows: Rows) -> None:
         self.denoiser, self.rows = denoiser, rows
-        self.expanded = denoiser.expand(rows.codes, rows.reliefs)
+        step = batch_points(rows.codes) // 8
+        parts = map(denoiser.expand, rows.codes.split(step), rows.reliefs.split(step))
+        self.expanded = Expanded(*map(torch.cat, zip(*parts, strict=True)))
 
-    def run(self, task: LocalTask, points: Tensor, owner: Tensor) -> Estimate:
+    def run(self, task: LocalTask, points: Tensor, owner: Tensor, progress: Progress = silent) -> Estimate:
         """Apply `task` to `points` [n, 3] in the cells `owner` [n]. Normals come back unit and outward."""
         slot, token, size = _blocks(owner, len(self.rows.anchors))
         padded = self.rows.anchors[token].repeat_interleave(size, 0).index_copy(0, slot, points).view(-1, size, 3)
-        step = (CPU_POINTS if points.is_cpu else GPU_POINTS) // size
-        parts = [self._run_blocks(task, *part) for part in zip(padded.split(step), token.split(step), strict=True)]
+        step = batch_points(points) // size
+        blocks, tokens = padded.split(step), token.split(step)
+        reports = stages(progress, *map(len, tokens))
+        parts = [self._run_blocks(task, *part) for part in zip(blocks, tokens, reports, strict=True)]
         return Estimate(*(torch.cat(column).flatten(0, 1).index_select(0, slot) for column in zip(*parts, strict=True)))
 
-    def _run_blocks(self, task: LocalTask, points: Tensor, token: Tensor) -> Estimate:
+    def _run_blocks(self, task: LocalTask, points: Tensor, token: Tensor, progress: Progress) -> Estimate:
         rows, weights = self.rows, self.expanded.weights.index_select(0, token)
-        anchor, frame, scale, relief = (
-            rows.anchors[token, None],
-            rows.frames[token],
-            rows.scales[token, None],
-            rows.reliefs[token],
-        )
+        anchor, frame = rows.anchors[token, None], rows.frames[token]
+        scale, relief = rows.scales[token, None], rows.reliefs[token]
 
         def denoise(local: Tensor, sigma: float | Tensor) -> Estimate:
             return self.denoiser(local, local.new_ones(local.shape[:2]) * sigma, weights, relief)
 
-        local = task(denoise, (points - anchor) @ (frame / scale[..., None]), scale)
+        local = task(denoise, (points - anchor) @ (frame / scale[..., None]), scale, progress)
         side = local.side * rows.sides[token, None]
         normals = normalize(local.normals @ frame.mT, dim=-1) * torch.where(side < 0, -1.0, 1.0)[..., None]
         points = torch.baddbmm(anchor, local.points, frame.mT * scale[..., None])

@@ -8,7 +8,7 @@ from torch import Tensor
 from ...flow.path import slope_of
 from ...flow.solver import geometric_grid, heun
 from ...geometry.neighbours import nearest
-from ...progress import Progress
+from ...progress import Progress, stages
 from ..base import Field
 from .blobs import Blobs
 from .cells import Cells, LocalDenoiser
@@ -35,16 +35,16 @@ class AnchoredField(Field):
     def sample(self, count: int, steps: int, generator: torch.Generator, progress: Progress) -> tuple[Tensor, Tensor]:
         grid = geometric_grid(START_SIGMA, END_SIGMA, steps or STEPS)
 
-        def flow(denoise: LocalDenoiser, y: Tensor, scale: Tensor) -> Estimate:
-            progress(0)
-            return denoise(heun(slope_of(lambda y, sigma: denoise(y, sigma).points), y, grid), END_SIGMA)
+        def flow(denoise: LocalDenoiser, y: Tensor, scale: Tensor, report: Progress) -> Estimate:
+            return denoise(heun(slope_of(lambda y, sigma: denoise(y, sigma).points), y, grid, report), END_SIGMA)
 
+        first, second = stages(progress, 1, REDRAWN_SHARE)
         seed = self._choose_seeds(count, generator)
-        drawn = self.cells.run(flow, *self._start(seed, generator))
+        drawn = self.cells.run(flow, *self._start(seed, generator), first)
         # The most doubtful points are drawn again from the same seeds, so no part of the shape loses any.
         if redrawn := int(count * REDRAWN_SHARE):
             doubt, worst = drawn.doubt.topk(redrawn, sorted=False)
-            again = self.cells.run(flow, *self._start(seed[worst], generator))
+            again = self.cells.run(flow, *self._start(seed[worst], generator), second)
             better = again.doubt < doubt
             drawn.points[worst[better]], drawn.normals[worst[better]] = again.points[better], again.normals[better]
         return drawn.points, drawn.normals
@@ -54,7 +54,7 @@ class AnchoredField(Field):
 
     def ask(self, points: Tensor, tokens: Tensor) -> Estimate:
         """What each of `tokens` [n] makes of a point near its surface."""
-        return self.cells.run(lambda denoise, y, scale: denoise(y, 0.05), points, tokens)
+        return self.cells.run(lambda denoise, y, scale, _: denoise(y, 0.05), points, tokens)
 
     def denoise(self, y: Tensor, sigma: float) -> Tensor:
         low, high = HANDOVER
@@ -63,7 +63,9 @@ class AnchoredField(Field):
         coarse = y if trust.min() == 1 else self._blobs.denoise(y, sigma)
         if trust.max() == 0:
             return coarse
-        fine = self.cells.run(lambda denoise, y, scale: denoise(y, (sigma / scale).clamp(LEAST_SIGMA, high)), y, owner)
+        fine = self.cells.run(
+            lambda denoise, y, scale, _: denoise(y, (sigma / scale).clamp(LEAST_SIGMA, high)), y, owner
+        )
         return torch.lerp(coarse, fine.points, trust)
 
     def log_density(self, y: Tensor) -> Tensor:

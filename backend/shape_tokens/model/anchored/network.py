@@ -10,7 +10,7 @@ from ...geometry.shapes import Cloud
 from ...options import SAMPLES_PER_TOKEN
 from ...progress import Progress
 from ..base import Network
-from .cells import CPU_POINTS, GPU_POINTS
+from .cells import batch_points
 from .config import AnchoredConfig
 from .denoiser import PatchDenoiser
 from .field import AnchoredField
@@ -46,7 +46,7 @@ class AnchoredNetwork(Network):
         parts = layout.anchors, patches.frames, layout.scales, layout.shares, patches.reliefs, patches.points
         anchors, frames, scales, shares, reliefs, points = (torch.from_numpy(part).to(self.device) for part in parts)
 
-        codes, step = [], (2 * CPU_POINTS if points.is_cpu else GPU_POINTS) // points.shape[1]
+        codes, step = [], 2 * batch_points(points) // points.shape[1]
         for start in range(0, len(points), step):
             progress(0.6 + 0.3 * start / len(points))
             codes.append(self.tokenizer(points[start : start + step], reliefs[start : start + step]))

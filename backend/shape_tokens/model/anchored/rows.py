@@ -8,6 +8,8 @@ import torch
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
+from ...errors import ShapeTokensError
+
 GEOMETRY = 10  # numbers before the code
 
 
@@ -27,7 +29,9 @@ class Rows(NamedTuple):
 
     @classmethod
     def unpack(cls, tokens: Tensor) -> Rows:
+        if tokens[:, :3].abs().max() > 4:
+            raise ShapeTokensError("the tokens are damaged: their anchors lie far outside the shape's unit box")
         frames = torch.tensor(Rotation.from_rotvec(tokens[:, 3:6].cpu().numpy()).as_matrix()).float().to(tokens)
-        scales, shares, reliefs = tokens[:, 6:9].clamp(-30, 10).exp().unbind(1)
+        scales, shares, reliefs = tokens[:, 6:9].clamp(-30, 0).exp().unbind(1)
         sides = torch.where(tokens[:, 9] < 0, -1.0, 1.0)
         return cls(tokens[:, :3].contiguous(), frames, scales, shares, reliefs, sides, tokens[:, GEOMETRY:])

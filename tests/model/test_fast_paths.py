@@ -1,0 +1,72 @@
+"""Every shortcut against the plain module, and every device against the CPU."""
+
+import numpy as np
+import pytest
+import torch
+
+import shape_tokens
+from shape_tokens.geometry.neighbours import nearest
+from shape_tokens.model import devices
+from shape_tokens.model.anchored.blobs import Blobs
+from shape_tokens_training.evaluation.metrics import score
+
+
+@pytest.fixture
+def field(torus_tokens):
+    return shape_tokens.load(device="cpu").surface(torus_tokens).field
+
+
+@pytest.mark.parametrize("count", [300, 8000, 30_000])
+def test_blocks_give_what_the_plain_module_gives_point_by_point(monkeypatch, torus_tokens, count):
+    monkeypatch.setattr(devices, "CPU_HAS_BFLOAT16", False)
+    field = shape_tokens.load(device="cpu").surface(torus_tokens).field
+    rows, generator = field.rows, torch.Generator().manual_seed(0)
+    token = torch.randint(len(rows.anchors), (count,), generator=generator)
+    local, frame, scale = 0.4 * torch.randn(count, 1, 3, generator=generator), rows.frames[token], rows.scales[token]
+
+    def to_unit(local):
+        return rows.anchors[token] + scale[:, None] * (local @ frame.mT)[:, 0]
+
+    denoiser = field.cells.denoiser
+    weights = denoiser.expand(rows.codes, rows.reliefs).weights[token]
+    plain = denoiser(local, torch.full((count, 1), 0.05), weights, rows.reliefs[token])
+    torch.testing.assert_close(field.ask(to_unit(local), token).points, to_unit(plain.points), atol=2e-6, rtol=0)
+
+
+def test_bfloat16_costs_under_three_percent(monkeypatch, shapes):
+    errors = []
+    for low in (False, True):
+        monkeypatch.setattr(devices, "CPU_HAS_BFLOAT16", low)
+        model = shape_tokens.load(device="cpu")
+        errors.append(score(shapes["torus"], model.decode(model.encode(shapes["torus"], tokens=256), points=8000)))
+    assert errors[1]["surface_error"] < 1.03 * errors[0]["surface_error"]
+
+
+def test_neighbour_lists_find_the_nearest_anchor(field):
+    generator = torch.Generator().manual_seed(0)
+    points, owner = field._start(field._choose_seeds(20_000, generator), generator)
+    assert (owner.numpy() == nearest(points.numpy(), field.rows.anchors.numpy())[1][:, 0]).mean() > 0.999
+
+
+@pytest.mark.parametrize("sigma", [0.02, 0.1, 1.0])
+def test_merged_blobs_are_close_to_the_whole_mixture(field, sigma):
+    rows = field.rows
+    y = rows.anchors + sigma * torch.randn(rows.anchors.shape, generator=torch.Generator().manual_seed(0))
+    variances = rows.scales**2 / 3 + sigma**2
+    logits = rows.shares.log() - 1.5 * variances.log() - torch.cdist(y, rows.anchors) ** 2 / (2 * variances)
+    exact = y - ((logits.softmax(1) * sigma**2 / variances)[..., None] * (y[:, None] - rows.anchors)).sum(1)
+    found = Blobs(rows.anchors, rows.scales**2 / 3, rows.shares).denoise(y, sigma)
+    assert (found - exact).norm(dim=1).mean() < 0.08 * sigma
+
+
+@pytest.mark.parametrize("device", ["cuda", "mps"])
+def test_a_gpu_agrees_with_the_cpu(shapes, device):
+    if not getattr(torch, device).is_available():
+        pytest.skip(f"there is no {device} device")
+    cpu, gpu, mesh = shape_tokens.load(device="cpu"), shape_tokens.load(device=device), shapes["table"]
+    tokens = gpu.encode(mesh, tokens=1024)
+    on_cpu, on_gpu = (model.decode(tokens, points=20_000, likelihood=True, uvw=True) for model in (cpu, gpu))
+    assert score(mesh, on_gpu)["surface_error"] == pytest.approx(score(mesh, on_cpu)["surface_error"], rel=0.15)
+    assert np.median(np.abs(gpu.to_uvw(tokens, on_cpu.points) - on_cpu.attributes["uvw"])) < 1e-3
+    assert score(mesh, gpu.decode(tokens, points=20_000, even=True, normals="zero-shot"))["normal_degrees"] < 6
+    assert len(gpu.mesh(tokens, points=20_000).faces) > 20_000

@@ -1,0 +1,84 @@
+"""Meshes, even spacing, zero-shot normals, likelihood and UVW, from the shipped weights."""
+
+import numpy as np
+import pytest
+import trimesh
+
+from shape_tokens.geometry.neighbours import nearest
+from shape_tokens.geometry.sampling import sample_surface
+from shape_tokens_training.evaluation.metrics import score
+
+
+def as_trimesh(mesh):
+    return trimesh.Trimesh(mesh.vertices, mesh.faces, process=False)
+
+
+@pytest.mark.parametrize(("name", "euler"), [("torus", 0), ("box", 2), ("table", 2), ("pipe", 0)])
+def test_a_closed_shape_gives_a_closed_outward_mesh(model, shapes, name, euler):
+    mesh = model.mesh(model.encode(shapes[name], tokens=1024), points=20_000)
+    made, found = as_trimesh(mesh), score(shapes[name], sample_surface(mesh, 8000))
+    assert made.is_watertight and made.is_winding_consistent and made.euler_number == euler
+    assert made.volume == pytest.approx(as_trimesh(shapes[name]).volume, rel=0.05)
+    assert found["surface_error"] < 0.15 and found["outward_percent"] > 98
+    assert len(mesh.vertices) == pytest.approx(20_000, rel=0.35)
+
+
+def test_an_open_sheet_stays_open(model, shapes):
+    mesh = model.mesh(model.encode(shapes["sheet"], tokens=1024), points=20_000)
+    made, found = as_trimesh(mesh), score(shapes["sheet"], sample_surface(mesh, 8000))
+    assert not made.is_watertight and made.body_count == 1
+    assert made.area == pytest.approx(as_trimesh(shapes["sheet"]).area, rel=0.03)
+    assert found["surface_error"] < 0.1 and found["outward_percent"] > 99
+
+
+def test_a_far_part_is_meshed_too(model, shapes):
+    assert as_trimesh(model.mesh(model.encode(shapes["moon"], tokens=1024), points=30_000)).body_count == 2
+
+
+@pytest.mark.parametrize("name", ["torus", "box", "sheet"])
+def test_even_points_keep_apart_and_stay_on_the_surface(model, shapes, name):
+    cloud = model.decode(model.encode(shapes[name], tokens=1024), points=8000, even=True)
+    gaps, found = nearest(cloud.points, cloud.points, 2)[0][:, 1], score(shapes[name], cloud)
+    hexagonal = (as_trimesh(shapes[name]).area / 8000 / 0.866) ** 0.5
+    assert np.quantile(gaps, 0.01) > 0.5 * hexagonal  # random points reach 0.05
+    assert found["gap_ratio"] < 0.7 and found["surface_error"] < 0.1 and found["stray_percent"] < 0.6
+
+
+def test_zero_shot_normals_match_the_surface(model, shapes, torus_tokens):
+    cloud = model.decode(torus_tokens, points=4000, normals="zero-shot")
+    assert score(shapes["torus"], cloud)["normal_degrees"] < 3
+
+
+def test_likelihood_is_that_of_a_uniform_sphere_under_the_least_noise(model, shapes):
+    tokens = model.encode(shapes["ball"], tokens=512)
+    sigma, radius = model.surface(tokens).field.surface_sigma, 1 / tokens.scale
+    on_sphere = sample_surface(shapes["ball"], 1000).points
+    for height in (0, 1, 2):
+        expected = -np.log(4 * np.pi * radius**2) - np.log(sigma * (2 * np.pi) ** 0.5) - height**2 / 2
+        found = model.log_likelihood(tokens, on_sphere * (1 + height * sigma / radius))
+        assert np.median(found) == pytest.approx(expected, abs=0.5)
+    assert model.log_likelihood(tokens, np.vstack([1.05 * on_sphere, 1e9 * on_sphere])).max() < -10
+
+
+def test_cleaning_drops_the_least_likely(model, shapes):
+    tokens = model.encode(shapes["table"], tokens=128)
+    plain, clean = (model.decode(tokens, points=4000, likelihood=True, clean=clean) for clean in (False, True))
+    assert len(clean) == 4000
+    assert clean.attributes["log_likelihood"].min() > np.quantile(plain.attributes["log_likelihood"], 0.005)
+
+
+def test_uvw_makes_the_round_trip(model, torus_tokens):
+    cloud = model.decode(torus_tokens, points=2000, uvw=True)
+    uvw = cloud.attributes["uvw"]
+    assert uvw.min() > 0 and uvw.max() < 1 and uvw.std(0).max() > 0.2
+    np.testing.assert_allclose(model.to_uvw(torus_tokens, cloud.points), uvw, atol=0.02)
+    error = np.linalg.norm(model.from_uvw(torus_tokens, uvw) - cloud.points, axis=1) / torus_tokens.scale
+    assert np.median(error) < 0.003 and np.quantile(error, 0.99) < 0.02
+
+
+def test_the_whole_flow_takes_noise_to_the_shape(model, shapes, torus_tokens):
+    from shape_tokens import Cloud
+
+    points = model.from_uvw(torus_tokens, np.random.default_rng(0).random((4000, 3)))
+    found = score(shapes["torus"], Cloud(points))
+    assert found["surface_error"] < 0.2 and found["gap_ratio"] < 1.3
