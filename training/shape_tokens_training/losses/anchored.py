@@ -38,7 +38,8 @@ def anchored_losses(network: AnchoredNetwork, batch: Examples) -> dict[str, Tens
     # A patch may be inside out as a whole: the tokenizer settles that from the whole shape.
     margin = estimate.side * facing
     side = torch.minimum((softplus(-margin) * near).mean(1), (softplus(margin) * near).mean(1))
-    doubt = ((across.detach() + 3e-3) * (-estimate.doubt).exp() + estimate.doubt) * near
+    expected = estimate.doubt.clamp(min=-7)  # or one overconfident point would swamp a whole batch
+    doubt = ((across.detach() + 3e-3) * (-expected).exp() + expected) * near
 
     # Without this, the few hopeless patches of a batch would take the capacity that makes the rest exact.
     balance = ((fit + NORMAL_WEIGHT * angle).detach() + 5e-3).rsqrt()
