@@ -21,6 +21,8 @@ from checks import (
 )
 from harness import addon, another_blender
 
+from shape_tokens.morph import frame_at
+
 nodes = addon.scene.nodes
 
 
@@ -60,8 +62,6 @@ def test_the_slider_goes_from_the_first_to_the_second():
 
 
 def test_the_slider_shows_what_the_library_blends(monkeypatch):
-    from shape_tokens.morph import frame_at
-
     frames, add_morph = [], addon.scene.morphs.add_morph
     monkeypatch.setattr(addon.scene.morphs, "add_morph", lambda *given: frames.extend(given[1]) or add_morph(*given))
     result = morph(*sphere_and_cube())
@@ -163,7 +163,8 @@ def test_the_saved_file_plays_and_renders_without_the_add_on(tmp_path):
         for frame in (1, 6, 11):
             bpy.context.scene.frame_set(frame)
             vertices = morph.evaluated_get(bpy.context.evaluated_depsgraph_get()).data.vertices
-            np.savez(str(frame), points=[it.co for it in vertices], picture=render(os.path.abspath(f"{{frame}}.png")))
+            points = np.array([it.co for it in vertices])  # a copy, since rendering frees them
+            np.savez(str(frame), points=points, picture=render(os.path.abspath(f"{{frame}}.png")))
         os._exit(0)
     """
     with another_blender(script, tmp_path / "farm", with_add_on=False) as farm:
