@@ -10,12 +10,12 @@ from ..errors import ShapeTokensError
 from .neighbours import nearest
 from .shapes import Cloud, Mesh
 
-Result = TypeVar("Result", Cloud, Mesh)
+Result = TypeVar("Result", bound=Cloud | Mesh)
 
 
 def compare(result: Result, source: Mesh | Cloud) -> Result:
     """`result` with each point's distance from `source` as "error", and the source's "color" there if it has one."""
-    points = result.points if isinstance(result, Cloud) else result.vertices
+    points = result.vertices if isinstance(result, Mesh) else result.points
     if not len(points) or not np.isfinite(points).all():
         raise ShapeTokensError("only a result with points, all of them finite, can be compared")
     error, found = _against_mesh(points, source) if isinstance(source, Mesh) else _against_cloud(points, source)

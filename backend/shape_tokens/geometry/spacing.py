@@ -32,7 +32,7 @@ def spread_evenly(
         progress(done / ROUNDS)
         distance, near = nearest(points, points, NEIGHBOURS + 1)
         force = (spacing - distance).clip(0) / (distance + 1e-3 * spacing)
-        push = sum(force[:, i, None] * (points - points.take(near[:, i], 0)) for i in range(1, NEIGHBOURS + 1))
+        push = np.einsum("nk,nki->ni", force, points[:, None] - points.take(near, 0))
         push -= normals * _dot(push, normals) + outwards * _dot(push, outwards).clip(0)
         points, normals = project(points + 0.5 * push)
     return points, normals
@@ -41,7 +41,7 @@ def spread_evenly(
 def _towards_rim(points: np.ndarray, normals: np.ndarray) -> np.ndarray:
     """Unit vectors at an open sheet's rim, where nothing pushes back, and zeros elsewhere."""
     distance, near = nearest(points, points, RIM_NEIGHBOURS)
-    away = points - sum(points.take(column, 0) for column in near.T) / np.float32(RIM_NEIGHBOURS)
+    away = points - np.einsum("nki->ni", points.take(near, 0)) / RIM_NEIGHBOURS
     away -= normals * _dot(away, normals)
     length = np.sqrt(_dot(away, away))
     return (length > LOPSIDED * distance[:, -1:]) * away / (length + 1e-30)

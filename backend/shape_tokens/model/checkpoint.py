@@ -17,7 +17,8 @@ FORMAT_VERSION = 1
 HEADER_KEY = "shape_tokens"
 DEFAULT_WEIGHTS = Path(__file__).parent.parent / "weights" / "default.safetensors"
 ARCHITECTURES: dict[str, type[Network]] = {
-    network.architecture: network for network in [AnchoredNetwork, GlobalNetwork]
+    AnchoredNetwork.architecture: AnchoredNetwork,
+    GlobalNetwork.architecture: GlobalNetwork,
 }
 
 

@@ -12,7 +12,6 @@ from shape_tokens.geometry.scans import surfels_of
 from shape_tokens.model.anchored.layout import Layout, lay_out
 from shape_tokens.model.anchored.patches import Patches, cut_patches
 
-
 TARGETS = 32
 
 

@@ -54,7 +54,7 @@ def _settle(vertices: np.ndarray, faces: np.ndarray, project: Project, voxel: fl
         vertices = project(smoothed)[0]
     for step in range(2, 4):
         progress(step / 4)
-        feet, normals = project(sum(vertices[faces[:, i]] for i in range(3)) / np.float32(3))
+        feet, normals = project(vertices.take(faces.T, 0).mean(0))
         feet, normals = np.tile(feet, (3, 1)), np.tile(normals, (3, 1))
         height = np.einsum("ij,ij->i", feet - vertices[corner], normals)
         pull = group_sums(corner, normals.T * height, len(vertices))

@@ -32,7 +32,7 @@ def lay_out(surfels: Surfels, count: int) -> Layout:
     members, spread, area = group_sums(owner, np.stack([np.ones_like(distance), distance**2, surfels.areas]), count).T
     # The gap to the next anchor steadies the scale of a cell with few points.
     gap = nearest(anchors, anchors, 2)[0][:, 1].clip(max=4 * distance.max())
-    steadier = 2 * np.minimum(0.4 * gap, 3 * np.sqrt((spread.sum() / members.sum()))) ** 2
+    steadier = 2 * np.minimum(0.4 * gap, 3 * np.sqrt(spread.sum() / members.sum())) ** 2
     scales = np.sqrt((spread + steadier) / (members + 2)).clip(1e-7)
     return Layout(anchors, scales.astype(np.float32), (area / area.sum()).astype(np.float32), owner)
 
