@@ -82,7 +82,7 @@ class PatchDenoiser(nn.Module):
                 hidden = torch.addcmul(hidden, layer(silu(hidden)), gate)  # [k, n, width]
             out = self.out(silu(hidden))
         # Outputs are departures from the flat patch, in proportion to its relief: bfloat16 never holds a position.
-        out = out.movedim(-1, 0).float().contiguous()  # [11, k, n]
+        out = out.movedim(-1, 0).float().contiguous().clamp(-10, 10)  # [11, k, n]
         move, tilt = out[:3] * (relief / 2) + out[3:6] * (sigma * relief.sqrt()), out[6:9] * (2 * relief)
         points = torch.stack([x + move[0], y + move[1], move[2]], -1)
         return Estimate(points, torch.stack([tilt[0], tilt[1], 1 + tilt[2]], -1), 4 * out[9] + 2, 4 * out[10] - 4)

@@ -54,4 +54,4 @@ class PatchTokenizer(nn.Module):
             learned = (attention @ hidden).unflatten(-1, (HEADS, -1)).diagonal(0, 1, 2)
             pooled = torch.cat([hidden.mean(1), learned.flatten(1), (attention @ features).flatten(1)], -1)
             token = self.blocks(self.merge(pooled).float())
-        return self.code(token)
+        return self.code(token).clamp(-8, 8)  # however odd the patch
