@@ -16,11 +16,11 @@ from .denoiser import START_SIGMA, Estimate, PatchDenoiser
 from .rows import Rows
 
 STEPS = 1
-END_SIGMA = 0.15  # this and the other noise levels are in each token's own scale
+END_SIGMA = 0.08  # this and the other noise levels are in each token's own scale
 LEAST_SIGMA = 0.02
 HANDOVER = (0.5, 1.2)  # from the network to plain Gaussians
 NEIGHBOURS = 16
-REDRAWN_SHARE = 0.08
+REDRAWN_SHARE = 0.14
 
 
 class AnchoredField(Field):
