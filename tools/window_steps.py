@@ -137,9 +137,11 @@ def steps() -> Steps:
 
     bpy.context.scene.shape_tokens.points = 100_000
     run(bpy.ops.view3d.localview)
+    select("Suzanne")
     yield from click("reconstruct", across=0.7)
     yield from until(lambda: "Suzanne Points" in objects())
-    assert objects()["Suzanne Points"].local_view_get(view()["area"].spaces.active)
+    yield 1
+    assert objects()["Suzanne Points"].visible_get(viewport=view()["area"].spaces.active)
     bpy.context.window_manager.operators[-1].properties.points = 200_000
     run(bpy.ops.ed.undo_redo)  # as the redo panel does
     assert len(objects()) == 3 and len(objects()["Suzanne Points"].data.vertices) == 200_000
