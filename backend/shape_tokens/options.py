@@ -9,7 +9,7 @@ from .errors import ShapeTokensError
 MAX_TOKENS = 65_536
 MAX_POINTS = 50_000_000
 MAX_VERTICES = 5_000_000
-MAX_MORPH_POINTS = 5_000_000
+MAX_MORPH_POINTS = 5_000_000  # over all the legs of a morph
 SAMPLES_PER_TOKEN = 64
 
 

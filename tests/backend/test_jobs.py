@@ -9,7 +9,7 @@ import numpy as np
 import psutil
 import pytest
 
-from shape_tokens import Cancelled, ShapeTokensError
+from shape_tokens import Cancelled, ShapeTokensError, Stop
 from shape_tokens.cli import main
 from shape_tokens.client import Client
 from shape_tokens.files import read_shape
@@ -38,6 +38,8 @@ def test_every_other_operation_matches_the_library(client, model, mesh, tokens):
         "compare": lambda backend: np.column_stack(
             [*backend.compare(cloud, replace(mesh, paint=paint)).attributes.values()]
         ),
+        "morph": lambda backend: backend.morph([tokens, Stop(tokens, source=mesh)], points=20)[4].points.mean(0),
+        "interpolate": lambda backend: backend.interpolate([tokens, Stop(tokens)], 1).values,
         "log_likelihood": lambda backend: backend.log_likelihood(tokens, cloud.points),
         "to_uvw": lambda backend: backend.to_uvw(tokens, cloud.points),
         "from_uvw": lambda backend: backend.from_uvw(tokens, np.full((2, 3), 0.3)),

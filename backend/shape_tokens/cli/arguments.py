@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import __version__
 from ..files import SHAPE_SUFFIXES
-from ..options import DecodeOptions, EncodeOptions, MeshOptions, Options
+from ..options import DecodeOptions, EncodeOptions, MeshOptions, MorphOptions, Options
 from . import commands
 
 SHAPES = f"meshes or point clouds: {' '.join(SHAPE_SUFFIXES)}"
@@ -33,6 +33,12 @@ def build_parser() -> ArgumentParser:
     _add_files(command(commands.encode, EncodeOptions), SHAPES, ".tokens")
     _add_files(command(commands.decode, MeshOptions, DecodeOptions), "token files", ".ply")
     _add_files(command(commands.reconstruct, EncodeOptions, MeshOptions, DecodeOptions), SHAPES, ".ply")
+    morph = command(commands.morph, EncodeOptions, MorphOptions)
+    morph.add_argument("first", type=Path, metavar="A", help=f"token files, {SHAPES}")
+    morph.add_argument("others", nargs="+", type=Path, metavar="B", help="the shapes to morph into, in order")
+    morph.add_argument("-o", "--output", required=True, type=Path, metavar="DIR", help="gets 0000.ply, 0001.ply, ...")
+    morph.add_argument("--frames", type=int, default=25, metavar="F", help="How many, with both ends (%(default)s)")
+    morph.add_argument("--up", default="y", metavar="y|z[,y|z]", help="The up axis of all shapes, or of each (y)")
     serve = command(commands.serve)
     serve.add_argument(
         "--bind", default="127.0.0.1:0", metavar="ENDPOINT", help="host:port; port 0 is any free one (%(default)s)"

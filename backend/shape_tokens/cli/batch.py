@@ -51,12 +51,15 @@ def plan_outputs(inputs: list[Path], output: str, suffix: str) -> dict[Path, Pat
         raise ShapeTokensError(f"this command writes {suffix} files, so it cannot write {out}")
     else:
         plan = {inputs[0]: out}
+    protect_inputs(inputs, list(plan.values()))
+    return plan
 
+
+def protect_inputs(inputs: list[Path], outputs: list[Path]) -> None:
     sources = {_identity(source): source for source in inputs}
-    for target in plan.values():
+    for target in outputs:
         if source := sources.get(_identity(target)):
             raise ShapeTokensError(f"writing {target} would replace the input {source}: choose another output")
-    return plan
 
 
 def _plan_folder(inputs: list[Path], folder: Path, suffix: str) -> dict[Path, Path]:

@@ -12,11 +12,13 @@ from ..connection import default_connection_file
 from ..errors import ShapeTokensError
 from ..files import atomic_write, read_shape, write_ply
 from ..geometry.shapes import Cloud, Mesh
-from ..options import DecodeOptions, EncodeOptions, MeshOptions, Options
+from ..morph import Stop
+from ..options import DecodeOptions, EncodeOptions, MeshOptions, MorphOptions, Options
 from ..progress import Progress, stages
 from ..tokens import Tokens
+from . import animation
 from .backend import Backend, open_backend
-from .batch import run_batch
+from .batch import protect_inputs, run_batch
 from .console import progress_bar
 from .demo_shape import demo_shape
 
@@ -57,6 +59,35 @@ def reconstruct(arguments: Namespace) -> int:
         return _summary(tokens, result)
 
     return run_batch(arguments, ".ply", step)
+
+
+def morph(arguments: Namespace) -> int:
+    """Morph one shape into the next, as numbered point clouds and an animated preview."""
+    encoding, morphing = _options(EncodeOptions, arguments), _options(MorphOptions, arguments)
+    inputs, preview = [arguments.first, *arguments.others], arguments.output / animation.PREVIEW
+    axes, files = (
+        animation.up_axes(arguments.up, len(inputs)),
+        animation.frame_files(arguments.output, arguments.frames),
+    )
+    protect_inputs(inputs, [*files, preview])
+    shapes = [Tokens.load(path) if path.suffix.lower() == ".tokens" else read_shape(path) for path in inputs]
+
+    with open_backend(arguments) as backend, progress_bar("morph") as progress:
+        *reports, matching, writing, drawing = stages(
+            progress, *[1] * len(inputs), 10 * len(inputs), 1, 3 * len(inputs)
+        )
+        stops = []
+        for shape, axis, report in zip(shapes, axes, reports, strict=True):
+            if isinstance(shape, Tokens):
+                stop = Stop(shape)
+            else:
+                stop = Stop(backend.encode(shape, progress=report, **encoding), source=shape)
+            stops.append(animation.upright(stop, axis))
+        keys = backend.morph(stops, progress=matching, **morphing)
+        animation.write_frames(keys, stops, axes, files, writing)
+        animation.write_preview(keys, len(stops) - 1, preview, drawing)
+    print(f"{files[0]} to {files[-1].name}: {_size(keys[0])} each\n{preview}: the morph, there and back")
+    return 0
 
 
 def demo(arguments: Namespace) -> int:

@@ -8,10 +8,10 @@ from scipy.spatial.transform import Rotation
 from ..geometry.neighbours import nearest
 from ..progress import Progress
 from .ends import Points
-from .frames import lerp
+from .frames import lerp, unit
 
 ALIKE = 0.02  # the mean distance below which one shape counts as the other, turned or stretched
-SAME = 0.003  # and below which it counts as a copy, if no part of either is left over
+SAME = 0.005  # and below which it counts as a copy, if no part of either is left over
 FINALISTS = 6
 QUARTER_TURNS = Rotation.create_group("O").as_matrix()
 
@@ -71,13 +71,15 @@ class _Fitter:
             back = self.in_first.query(alignment.undo(self.second.take(probes)).positions)[1]
             source, target = self.first.positions[np.r_[probes, back]], self.second.take(np.r_[there, probes])
             apart = target.positions - source @ alignment.matrix.T - alignment.shift
-            across = np.einsum("ij,ij->i", apart, target.normals)
             # Past the border of a sheet, only the distance along it shows the misfit.
-            last, error = error, float(np.maximum(np.abs(across), np.linalg.norm(apart, axis=1) - 0.06).mean())
+            beyond = np.linalg.norm(apart, axis=1, keepdims=True) > 0.05
+            normals = np.where(beyond, unit(apart), target.normals)
+            across = np.einsum("ij,ij->i", apart, normals)
+            last, error = error, float(np.abs(across).mean())
             if error > 0.98 * last and done > 3:
                 break
-            rows = (target.normals[:, :, None] * np.c_[source, np.ones(len(source))][:, None]).reshape(-1, 12)
-            weighted = rows.T / (1 + (across / (3 * error + 1e-6)) ** 2)
+            rows = (normals[:, :, None] * np.c_[source, np.ones(len(source))][:, None]).reshape(-1, 12)
+            weighted = rows.T / (1 + (across / (3 * error + 0.01)) ** 2)
             step = np.linalg.solve(weighted @ rows + 0.5 * np.eye(12), weighted @ across).reshape(3, 4)
             matrix = alignment.matrix + step[:, :3]
             if np.linalg.det(matrix) <= 0 or np.linalg.cond(matrix) > 30:

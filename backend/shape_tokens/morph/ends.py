@@ -7,7 +7,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
+from ..geometry.sampling import GOLDEN
 from ..geometry.shapes import Cloud
 from ..geometry.spacing import area_per_point
 from ..options import EncodeOptions
@@ -35,8 +37,11 @@ class Points(NamedTuple):
     def mapped(self, matrix: np.ndarray) -> Points:
         return Points(self.positions @ matrix.T.astype("f4"), unit(self.normals @ np.linalg.inv(matrix).astype("f4")))
 
-    def towards(self, other: Points, part: float) -> Points:
-        return Points(lerp(self.positions, other.positions, part), unit(lerp(self.normals, other.normals, part)))
+    def towards(self, other: Points, part: float | np.ndarray) -> Points:
+        """Opposite normals would cancel, so the farther end's are turned to agree with the nearer one's."""
+        agree = np.copysign(np.float32(1), np.einsum("ij,ij->i", self.normals, other.normals))[:, None]
+        normals = lerp(self.normals, agree * other.normals, part) * np.where(part < 0.5, np.float32(1), agree)
+        return Points(lerp(self.positions, other.positions, part), unit(normals))
 
     def facing(self, side: int) -> Points:
         return Points(self.positions, side * self.normals)
@@ -61,8 +66,8 @@ class End:
         spare = min(np.linalg.cond(self.linear), MOST_SPARE)
         cloud = self.model.decode(self.stop.tokens, points=round(spare * count), seed=self.seed, progress=progress)
         normals = cloud.normals @ np.linalg.inv(self.linear)  # as long as the area there has grown
-        rng = np.random.default_rng(self.seed)
-        kept = rng.permutation(np.argsort(rng.random(len(cloud)) / np.linalg.norm(normals, axis=1))[:count])
+        ranks = (GOLDEN * np.arange(len(cloud)) % 1) / np.linalg.norm(normals, axis=1)  # random ones would leave gaps
+        kept = np.random.default_rng(self.seed).permutation(np.sort(ranks.argsort()[:count]))
         return Cloud(self.stop.to_morph(cloud.points[kept]), unit(normals[kept]), exact=True)
 
     def tokens(self, progress: Progress = silent) -> Tokens:
@@ -80,6 +85,10 @@ class End:
         landed, normals = self.model.surface(tokens).project(own)
         landed = self.stop.to_morph(tokens.origin + tokens.scale * landed.astype(float))
         return self.to_unit(Cloud(landed, unit(normals @ np.linalg.inv(self.linear))))
+
+    def snap(self, points: np.ndarray) -> np.ndarray:
+        """The nearest sample to each of some points in the morph's coordinates."""
+        return self.samples.positions[cdist(points - self.centre, self.size * self.samples.positions).argmin(1)]
 
     def to_unit(self, cloud: Cloud) -> Points:
         return Points(((cloud.points - self.centre) / self.size).astype("f4"), np.asarray(cloud.normals))

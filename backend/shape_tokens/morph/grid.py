@@ -19,7 +19,7 @@ class Grid:
         self._last = np.array(self.shape, "f4") - 1
         waves = np.meshgrid(fft.fftfreq(x), fft.fftfreq(y), fft.rfftfreq(z), indexing="ij", sparse=True)
         self.waves = [(2 * np.pi * wave).astype("f4") for wave in waves]  # radians a cell, along each axis
-        self.wave_squared = sum(np.square(wave) for wave in self.waves)
+        self.wave_squared = self.waves[0] ** 2 + self.waves[1] ** 2 + self.waves[2] ** 2
 
     def positions(self, chosen: np.ndarray) -> np.ndarray:
         return self.low + self.cell * np.argwhere(chosen).astype("f4")
@@ -53,15 +53,19 @@ class Grid:
     def filter(self, values: np.ndarray, response: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         return fft.irfftn(response(fft.rfftn(values, axes=(-3, -2, -1))), self.shape, axes=(-3, -2, -1))
 
+    def blur(self, values: np.ndarray, response: np.ndarray) -> np.ndarray:
+        return self.filter(values, lambda spectra: spectra * response)
+
     def gaussian(self, cells: float) -> np.ndarray:
         return np.exp(self.wave_squared * (-(cells**2) / 2))
 
     def density(self, positions: np.ndarray, weights: np.ndarray, cells: float) -> np.ndarray:
         """[1, x, y, z], blurred over so many cells."""
-        return self.filter(self.spread(positions, weights[:, None]), self.gaussian(cells).__mul__).clip(0)
+        return self.blur(self.spread(positions, weights[:, None]), self.gaussian(cells)).clip(0)
 
     def average(self, positions: np.ndarray, values: np.ndarray, weights: np.ndarray, cells: float) -> np.ndarray:
-        """The mean of the `values` [n] nearby, [1, x, y, z]. The kernel's long tail defines it far from them too."""
+        """The mean of the `values` [n] nearby, [1, x, y, z]. Far from them all, it is their overall mean."""
         response = (1 + self.wave_squared * (cells**2 / 2)) ** -3
-        total, weight = self.filter(self.spread(positions, np.c_[values * weights, weights]), response.__mul__)
-        return (total / weight.clip(1e-7 * weight.max()))[None]
+        total, weight = self.blur(self.spread(positions, np.c_[values * weights, weights]), response)
+        least = 1e-3 * weight.max()
+        return ((total + least * total.sum() / weight.sum()) / (weight.clip(0) + least))[None]

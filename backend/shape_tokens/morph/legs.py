@@ -8,16 +8,18 @@ import numpy as np
 
 from ..errors import ShapeTokensError
 from ..geometry.shapes import Cloud
+from ..geometry.spacing import spread_evenly
 from ..options import EncodeOptions, MorphOptions
 from ..progress import Progress, stages
 from ..tokens import Tokens
-from .alignment import align
+from .alignment import Alignment, align
 from .ends import End, Points
 from .frames import frame_at, lerp, locate
 from .stops import landmark_pairs
 from .warps import Crossing
 
 SPANS = 8  # between the key frames of a leg
+EVEN_STRETCH = 1.15  # more than this thins the points out in places
 
 
 class Leg(ABC):
@@ -80,34 +82,45 @@ class MatchedLeg(Leg):
         return self.first.draw(count, progress)
 
     def frames(self, start: Cloud, keys: list[int], progress: Progress) -> list[Cloud]:
-        first, second = ends = self.first, self.second
-        aligning, drawing, crossing, *reports = stages(progress, 2, 1, 6, *[1] * len(keys))
-        landmarks = np.stack([(marks - end.centre) / end.size for marks, end in zip(self.landmarks, ends, strict=True)])
-        alignment, same = align(first.samples, second.samples, landmarks, aligning)
-        points = first.to_unit(start)
+        ends = self.first, self.second
+        aligning, moving = stages(progress, 2, 7 + len(keys))
+        aligning(0)
+        landmarks = np.stack([end.snap(marks) for end, marks in zip(ends, self.landmarks, strict=True)])
+        alignment, same = align(self.first.samples, self.second.samples, landmarks, aligning)
         if same:
-            arrived = alignment.undo(second.project(alignment.apply(points).positions))
-            return [
-                self._place(alignment.apply(points.towards(arrived, key / SPANS), key / SPANS), key) for key in keys
-            ]
+            return self._follow(start, alignment, keys, moving)
+        return self._cross(start, alignment, landmarks, keys, moving)
 
+    def _follow(self, start: Cloud, alignment: Alignment, keys: list[int], progress: Progress) -> list[Cloud]:
+        """To a copy, every point keeps its place on the shape."""
+        points = self.first.to_unit(start)
+        end = self.second.project(alignment.apply(points).positions)
+        if np.linalg.cond(alignment.matrix) > EVEN_STRETCH:
+            end = Points(*spread_evenly(end.positions, end.normals, self.second.project, progress))
+        end = alignment.undo(end)
+        return [self._place(points.towards(end, key / SPANS), alignment, key) for key in keys]
+
+    def _cross(
+        self, start: Cloud, alignment: Alignment, landmarks: np.ndarray, keys: list[int], progress: Progress
+    ) -> list[Cloud]:
+        first, second = self.first, self.second
+        drawing, matching, *reports = stages(progress, 1, 6, *[1] * len(keys))
         end, samples = second.draw(len(start), drawing), alignment.undo(second.samples)
-        landmarks[1] = alignment.undo(Points(landmarks[1], landmarks[1])).positions
         side, other_side = _outward(first.samples, samples)
-        way = Crossing(
+        crossing = Crossing(
             [first.samples.facing(side), samples.facing(other_side)],
-            landmarks,
-            points.facing(side),
+            np.stack([landmarks[0], alignment.undo(Points(landmarks[1], landmarks[1])).positions]),
+            first.to_unit(start).facing(side),
             alignment.undo(second.to_unit(end)).facing(other_side),
             first.seed,
-            crossing,
+            matching,
         )
 
         def frame(key: int, report: Progress) -> Cloud:
             if key in (0, SPANS):
-                return end.take(way.partners) if key else start
-            between = way.at(key / SPANS, report).facing(side if 2 * key < SPANS else other_side)
-            return self._place(alignment.apply(between, key / SPANS), key)
+                return end.take(crossing.partners) if key else start
+            between = crossing.at(key / SPANS, report)
+            return self._place(between.facing(side if 2 * key < SPANS else other_side), alignment, key)
 
         return list(map(frame, keys, reports))
 
@@ -118,8 +131,9 @@ class MatchedLeg(Leg):
         shown = frame_at(self.frames(start, [key, key + 1], morphing), rest)
         return self.model.encode(shown, tokens=chosen.tokens, seed=chosen.seed, progress=encoding)
 
-    def _place(self, points: Points, key: int) -> Cloud:
+    def _place(self, points: Points, alignment: Alignment, key: int) -> Cloud:
         first, second, part = self.first, self.second, key / SPANS
+        points = alignment.apply(points, part)
         size, centre = lerp(first.size, second.size, part), lerp(first.centre, second.centre, part)
         return Cloud(centre + size * points.positions.astype(float), points.normals)
 

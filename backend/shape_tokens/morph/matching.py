@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 
 from ..progress import Progress, stages
 from .ends import Points
+from .frames import lerp
 from .nets import Net
 
 # The net's depth in halvings, the blur from first to last, and the rounds.
@@ -49,9 +50,10 @@ def _anneal(nets: list[Net], landmarks: np.ndarray, blurs: list[float], progress
             left = one.masses / (kernel @ (scales * other.masses))
             scales = (1 / (left @ kernel)).clip(1e-8, 1e8)
         potential += blur**2 * np.log(scales)
-        targets = _means(kernel, scales * other.masses, other.positions), _means(kernel.T, left, one.positions)
-        for net, smooth, target in zip(nets, smoothers, targets, strict=True):
-            net.moves = smooth((target - net.positions).astype("f4"))
+        wishes = _wishes(one, other, kernel, scales * other.masses), _wishes(other, one, kernel.T, left)
+        for net, smooth, wanted in zip(nets, smoothers, wishes, strict=True):
+            net.moves = smooth(wanted)
+            net.moves += smooth(wanted - net.moves)  # one pass leaves the tips of limbs behind
 
 
 def _kernel(rows: np.ndarray, columns: np.ndarray, potential: np.ndarray, blur: float) -> np.ndarray:
@@ -62,6 +64,11 @@ def _kernel(rows: np.ndarray, columns: np.ndarray, potential: np.ndarray, blur: 
     return np.exp(np.maximum(kernel, -45, out=kernel), out=kernel)  # smaller numbers end as slow denormals
 
 
-def _means(kernel: np.ndarray, weights: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    sums = kernel @ np.c_[weights[:, None] * positions, weights]
-    return sums[:, :3] / (sums[:, 3:] + 1e-37)
+def _wishes(net: Net, other: Net, kernel: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The moves that the transport asks of `net`. Partners that face the other way would fold it, and have no say."""
+    ours, theirs = (np.insert(side.nodes.normals, 0, 1, axis=1) for side in (net, other))
+    columns = weights[:, None, None] * theirs[:, :, None] * np.insert(other.positions, 3, 1, axis=1)[:, None]
+    sums = (kernel @ columns.reshape(-1, 16)).reshape(-1, 4, 4)
+    agreed = np.einsum("ni,nij->nj", ours, sums / (sums[:, :1, 3:] + 1e-37))  # weighted by 1 + the cosine
+    asked = agreed[:, :3] / agreed[:, 3:].clip(1e-3) - net.positions
+    return lerp(net.moves, asked, agreed[:, 3:].clip(0, 1)).astype("f4")

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..errors import ShapeTokensError
-from ..geometry.shapes import Cloud
+from ..geometry.shapes import Cloud, Mesh
 from ..options import MAX_MORPH_POINTS, EncodeOptions, MorphOptions
 from ..progress import Progress, stages
 from ..tokens import Tokens
@@ -31,7 +32,7 @@ def morph(model: Model, stops: list[Stop], chosen: MorphOptions, progress: Progr
     frames = [legs[0].start(chosen.points, starting)]
     for leg, report in zip(legs, reports, strict=True):
         frames += leg.frames(frames[-1], list(range(1, SPANS + 1)), report)
-    frames = [Cloud(frame.points, frame.normals) for frame in frames]
+    frames = [replace(frame, exact=False) for frame in frames]
     _paint(model, stops, frames)
     progress(1)
     return frames
@@ -53,12 +54,18 @@ def _ends(model: Model, stops: list[Stop], seed: int) -> list[End]:
 
 def _paint(model: Model, stops: list[Stop], frames: list[Cloud]) -> None:
     """If any stop has colours, give every frame a blend of those at the stops on either side."""
-    found = [
-        {} if stop.source is None else model.compare(Cloud(stop.from_morph(frame.points)), stop.source).attributes
+    if not any(_has_color(stop.source) for stop in stops):
+        return
+    colors = [
+        model.compare(Cloud(stop.from_morph(frame.points)), stop.source).attributes["color"]
+        if _has_color(stop.source)
+        else np.full(frame.points.shape, NO_COLOR, np.float32)
         for stop, frame in zip(stops, frames[::SPANS], strict=True)
     ]
-    if any("color" in attributes for attributes in found):
-        grey = np.full(frames[0].points.shape, NO_COLOR, np.float32)
-        for leg, (start, end) in enumerate(pairwise(attributes.get("color", grey) for attributes in found)):
-            for key in range(SPANS + 1):
-                frames[leg * SPANS + key].attributes["color"] = lerp(start, end, key / SPANS)
+    for index, frame in enumerate(frames):
+        leg, part = locate(index / (len(frames) - 1), len(stops) - 1)
+        frame.attributes = {"color": lerp(colors[leg], colors[leg + 1], part)}
+
+
+def _has_color(source: Mesh | Cloud | None) -> bool:
+    return source is not None and ("color" in source.attributes or getattr(source, "paint", None) is not None)

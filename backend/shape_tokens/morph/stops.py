@@ -32,14 +32,21 @@ class Stop:
 
     def __post_init__(self) -> None:
         for name in ("transform", "landmarks"):
-            object.__setattr__(self, name, np.asarray(getattr(self, name), float))
+            try:
+                object.__setattr__(self, name, np.asarray(getattr(self, name), float))
+            except (TypeError, ValueError) as error:
+                raise ShapeTokensError(f"a stop's {name} must be an array of numbers") from error
         matrix = self.transform
         if matrix.shape != (4, 4) or not np.isfinite(matrix).all() or not np.allclose(matrix[3], [0, 0, 0, 1]):
             raise ShapeTokensError("a transform must be a finite 4 x 4 matrix whose last row is 0, 0, 0, 1")
         if not np.linalg.cond(matrix[:3, :3]) < 1e6:
             raise ShapeTokensError("a transform must not flatten its shape: one of its scales is zero, or nearly")
+        if not self.landmarks.size:
+            object.__setattr__(self, "landmarks", np.empty((0, 3)))
         if self.landmarks.shape[1:] != (3,) or len(self.landmarks) > MAX_LANDMARKS:
             raise ShapeTokensError(f"landmarks must be at most {MAX_LANDMARKS:,} rows of three numbers")
+        if (np.abs(self.landmarks - self.tokens.origin) > 1.5 * self.tokens.scale).any():
+            raise ShapeTokensError("a landmark is too far from its shape: put it on the surface, or near it")
 
     def to_morph(self, points: np.ndarray) -> np.ndarray:
         return points @ self.transform[:3, :3].T + self.transform[:3, 3]

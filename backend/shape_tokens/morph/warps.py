@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ..geometry.neighbours import nearest
 from ..progress import Progress, stages
 from .ends import Points
 from .frames import lerp, unit
@@ -11,9 +12,12 @@ from .matching import match
 from .nets import Net
 from .pairing import pair_up
 from .skin import Skin
+from .spreading import spread_over
 
 FACING = 0.1  # the distance that a difference in normal counts as, when points are paired
-HARMLESS_GAP = 0.03  # between partners, beyond that of sampling
+SCATTER = 0.35  # of the gap between partners; it closes the cracks where neighbours part ways
+HANDOVER, LINGERING = 2.7, 3.2
+HARMLESS_GAP = 0.012  # between partners, beyond that of sampling
 
 
 class Warp:
@@ -53,41 +57,62 @@ class Crossing:
     def __init__(
         self, samples: list[Points], landmarks: np.ndarray, start: Points, end: Points, seed: int, progress: Progress
     ) -> None:
-        matching, pairing = stages(progress, 50_000, len(start.positions))
-        nets = match(samples[0], samples[1], landmarks, matching)
-        self.sides = [(Warp.on(net, side), side.area_each()) for net, side in zip(nets, samples, strict=True)]
-        self.forth, back = Warp.on(nets[0], start), Warp.on(nets[1], end)
-        paths = [
-            np.hstack([warp.positions(part), warp.positions(1 - part), FACING * warp.points.normals])
-            for warp, part in ((self.forth, 0), (back, 1))
-        ]
-        self.partners = pair_up(paths[0], paths[1], np.random.default_rng(seed), pairing)
-        self.back = back.take(self.partners)
-        self.gaps = np.linalg.norm((paths[0] - paths[1][self.partners])[:, :6], axis=1) / 2**0.5
-        area = max(len(side.moves) * each for side, each in self.sides)
-        self.harmless = HARMLESS_GAP + 1.5 * (area / len(self.gaps)) ** 0.5
+        matching, probing, pairing = stages(progress, 50_000, 40_000, len(start.positions))
+        nets, rng = match(samples[0], samples[1], landmarks, matching), np.random.default_rng(seed)
+        self.sides = first, second = list(map(Warp.on, nets, samples))
+        self.sides[1] = second.take(_partners(first, second, rng, probing))
+        self.sample_areas = [side.area_each() for side in samples]
+        self.gaps, self.lingering = _gaps(*self.sides), _lingering(*self.sides)
 
-    def at(self, part: float, progress: Progress) -> Points:
+        pairing(0)
+        self.forth, back = map(Warp.on, nets, (start, end))
+        self.partners = _partners(self.forth, back, rng, pairing)
+        self.back = back.take(self.partners)
+
+    def at(self, time: float, progress: Progress) -> Points:
+        # Parts that only one shape has are ragged while the other has nearly as much say, so the say changes hands
+        # quickly. The warps slow down meanwhile, which keeps the pace even.
+        share = time**HANDOVER / (time**HANDOVER + (1 - time) ** HANDOVER)
+        part = float(np.interp(time, [0, 3 / 8, 5 / 8, 1], [0, (3 + self.lingering) / 8, (5 - self.lingering) / 8, 1]))
         # Partners that miss each other along the surface still blend to a point on it, to first order.
         positions = lerp(self.forth.positions(part), self.back.positions(1 - part), part)
-        normals = lerp(unit(self.forth.areas(part)), unit(self.back.areas(1 - part)), part)
+        normals = unit(lerp(unit(self.forth.areas(part)), unit(self.back.areas(1 - part)), part))
+
         # Where they are far apart the blend would tear, so the skin takes over. Elsewhere, it would only blur.
-        skin = self._skin(part)
-        gaps = skin.coarse.average(positions, self.gaps, np.ones_like(self.gaps), 1.5)
-        need = _smoothstep(2 * (skin.coarse.read(gaps, positions) / self.harmless - 1))
+        places = np.vstack([self.sides[0].positions(part), self.sides[1].positions(1 - part)])
+        skin = self._skin(places, part, share)
+        gaps = skin.coarse.average(places, np.tile(self.gaps, 2), np.ones(len(places)), 1.5)
+        gaps = skin.coarse.read(gaps, positions)
+        need = (2 * gaps / (HARMLESS_GAP + 1.5 * max(self.sample_areas) ** 0.5) - 2).clip(0, 1)
         if not need.any() or not len(skin.marks):
-            return Points(positions, unit(normals))
-        laid = skin.lay(positions, progress)
-        return Points(lerp(positions, laid.positions, need), unit(lerp(normals, laid.normals, need)))
+            return Points(positions, normals)
+        noise = np.random.default_rng(0).standard_normal(positions.shape, np.float32)  # the same in every frame
+        scatter = np.cross(normals, noise) * (SCATTER * part * (1 - part) * gaps.clip(0, 0.3))
+        return Points(positions, normals).towards(spread_over(skin, positions + scatter, progress), need)
 
-    def _skin(self, part: float) -> Skin:
-        (first, first_area), (second, second_area) = self.sides
-        share = float(_smoothstep(np.array(part)))
-        areas = [(1 - share) * first_area * first.areas(part), share * second_area * second.areas(1 - part)]
-        positions = [first.positions(part), second.positions(1 - part)]
-        return Skin(np.vstack(positions), np.vstack(areas), softness=2 * (part * (1 - part)) ** 0.5)
+    def _skin(self, places: np.ndarray, part: float, share: float) -> Skin:
+        (first, second), (first_area, second_area) = self.sides, self.sample_areas
+        areas = np.vstack([first_area * first.areas(part), second_area * second.areas(1 - part)])
+        says = np.array([1 - share, share], "f4").repeat(len(first.moves))
+        return Skin(places, areas, says, softness=2 * (part * (1 - part)) ** 0.5)
 
 
-def _smoothstep(values: np.ndarray) -> np.ndarray:
-    values = values.clip(0, 1)
-    return values * values * (3 - 2 * values)
+def _partners(forth: Warp, back: Warp, rng: np.random.Generator, progress: Progress) -> np.ndarray:
+    """Partners start, end and face alike."""
+    one = np.hstack([forth.positions(0), forth.positions(1), FACING * forth.points.normals])
+    other = np.hstack([back.positions(1), back.positions(0), FACING * back.points.normals])
+    return pair_up(one, other, rng, progress)
+
+
+def _gaps(forth: Warp, back: Warp) -> np.ndarray:
+    """How far partners are from taking the same way."""
+    apart = np.c_[forth.positions(0) - back.positions(1), forth.positions(1) - back.positions(0)] / 2**0.5
+    return np.linalg.norm(np.c_[apart, FACING * (unit(forth.areas(0.5)) - unit(back.areas(0.5)))], axis=1)
+
+
+def _lingering(first: Warp, second: Warp) -> float:
+    """The share of their speed that the warps lose in the handover. It grows with what they leave to it."""
+    one, other = first.positions(0.5), second.positions(0.5)
+    left = nearest(one[:4000], other)[0].mean() + nearest(other[:4000], one)[0].mean()
+    travel = np.linalg.norm(first.moves, axis=1).mean() + np.linalg.norm(second.moves, axis=1).mean()
+    return float(min(LINGERING * left / (travel + 1e-9), 0.5))
