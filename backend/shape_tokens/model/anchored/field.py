@@ -17,10 +17,22 @@ from .rows import Rows
 
 STEPS = 1
 END_SIGMA = 0.08  # this and the other noise levels are in each token's own scale
+LANDING_SIGMA = 0.3
 LEAST_SIGMA = 0.02
 HANDOVER = (0.5, 1.2)  # from the network to plain Gaussians
 NEIGHBOURS = 16
 REDRAWN_SHARE = 0.14
+
+
+def _land(denoise: LocalDenoiser, y: Tensor) -> Estimate:
+    """The last step, onto the middle of the surface.
+
+    A token that is unsure of its surface, as on a noisy scan, takes a nearly clean point at its word, and the flow ends
+    in a thick shell. Told of more noise, it trusts its code instead; only the move along the normal is kept from that.
+    """
+    firm = denoise(y, LANDING_SIGMA)
+    across = ((firm.points - y) * firm.normals).sum(-1) / (firm.normals.square().sum(-1) + 1e-6)
+    return denoise(y + across[..., None] * firm.normals, END_SIGMA)
 
 
 class AnchoredField(Field):
@@ -36,7 +48,7 @@ class AnchoredField(Field):
         grid = geometric_grid(START_SIGMA, END_SIGMA, steps or STEPS)
 
         def flow(denoise: LocalDenoiser, y: Tensor, scale: Tensor, report: Progress) -> Estimate:
-            return denoise(heun(slope_of(lambda y, sigma: denoise(y, sigma).points), y, grid, report), END_SIGMA)
+            return _land(denoise, heun(slope_of(lambda y, sigma: denoise(y, sigma).points), y, grid, report))
 
         first, second = stages(progress, 1, REDRAWN_SHARE)
         seed = self._choose_seeds(count, generator)
@@ -50,11 +62,11 @@ class AnchoredField(Field):
         return drawn.points, drawn.normals
 
     def project(self, points: Tensor) -> tuple[Tensor, Tensor]:
-        return self.ask(points, self._owner(points))[:2]
+        return self.cells.run(lambda denoise, y, scale, _: _land(denoise, y), points, self._owner(points))[:2]
 
     def ask(self, points: Tensor, tokens: Tensor) -> Estimate:
         """What each of `tokens` [n] makes of a point near its surface."""
-        return self.cells.run(lambda denoise, y, scale, _: denoise(y, 0.05), points, tokens)
+        return self.cells.run(lambda denoise, y, scale, _: denoise(y, END_SIGMA), points, tokens)
 
     def denoise(self, y: Tensor, sigma: float) -> Tensor:
         low, high = HANDOVER
