@@ -101,7 +101,7 @@ def main() -> None:
     parser.add_argument("--pictures", type=Path, metavar="DIR", help="draw each pair here, a method to a row")
     arguments = parser.parse_args()
     model = shape_tokens.load(arguments.model)
-    table: dict[str, list[Scores]] = defaultdict(list)
+    table: dict[str, list[Scores]] = defaultdict(list, {OURS: [], BETWEEN: []})
     rule = "|---" * (len(COLUMNS) + 1) + "|"
 
     print("| Pair |", " | ".join(COLUMNS), f"|\n{rule}")

@@ -94,7 +94,7 @@ class Crossing:
         (first, second), (first_area, second_area) = self.sides, self.sample_areas
         areas = np.vstack([first_area * first.areas(part), second_area * second.areas(1 - part)])
         says = np.array([1 - share, share], "f4").repeat(len(first.moves))
-        return Skin(places, areas, says, softness=2 * (part * (1 - part)) ** 0.5)
+        return Skin(places, areas, says, softness=(4 * part * (1 - part)) ** 0.85)
 
 
 def _partners(forth: Warp, back: Warp, rng: np.random.Generator, progress: Progress) -> np.ndarray:
