@@ -1,9 +1,10 @@
 """The 55 categories of ShapeNetCore v2: each folder is named by a WordNet synset."""
 
+# Plain "can" is left out, since it is in common use for both ashcan and tin_can.
 _SYNSETS = """
 02691156 airplane plane, 02747177 ashcan trash_bin, 02773838 bag, 02801938 basket, 02808440 bathtub,
 02818832 bed, 02828884 bench, 02843684 birdhouse, 02871439 bookshelf, 02876657 bottle, 02880940 bowl, 02924116 bus,
-02933112 cabinet, 02942699 camera, 02946921 can tin_can, 02954340 cap, 02958343 car, 02992529 cellphone,
+02933112 cabinet, 02942699 camera, 02946921 tin_can, 02954340 cap, 02958343 car, 02992529 cellphone,
 03001627 chair, 03046257 clock, 03085013 keyboard, 03207941 dishwasher, 03211117 display monitor, 03261776 earphone,
 03325088 faucet, 03337140 file file_cabinet, 03467517 guitar, 03513137 helmet, 03593526 jar, 03624134 knife,
 03636649 lamp, 03642806 laptop, 03691459 loudspeaker speaker, 03710193 mailbox, 03759954 microphone,

@@ -1,17 +1,4 @@
-"""Measures of a reconstruction against its source. Lengths are relative to the source's bounding-box diagonal.
-
-| Name | Meaning |
-|---|---|
-| chamfer | Both mean squared distances to the nearest neighbour, summed, between 2,048 points of each; times 1e4 |
-| chamfer_floor | The same between two samples of the source: what a perfect model scores |
-| f_score | Harmonic mean of the percent of each cloud that lies within 0.01 of the other |
-| surface_error | Mean exact distance to the surface; times 1e3 |
-| stray_percent | Points farther than 0.0025 from the surface |
-| gap_ratio | The size of holes, over that in a random sample with as many points |
-| crease_ratio | The share of points near sharp edges, over that in a random sample: below 1, they are avoided |
-| normal_degrees | Mean angle to the nearest face's normal, whichever way either points |
-| outward_percent | Normals on the same side as that face's |
-"""
+"""Measures of a reconstruction against its source, relative to its diagonal. docs/training.md defines each."""
 
 import numpy as np
 import point_cloud_utils as pcu

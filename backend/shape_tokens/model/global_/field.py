@@ -13,7 +13,7 @@ from .config import SPREAD
 from .estimator import VelocityEstimator
 
 STEPS = 12
-LAST_TIME = 0.96
+LAST_TIME = 0.92
 CPU_WORK, GPU_WORK = 2e9, 5e11  # weights times points, in a call that is short enough for progress to show
 
 
