@@ -4,13 +4,16 @@ import numpy as np
 import pytest
 import torch
 
+from shape_tokens.model.anchored import AnchoredConfig, AnchoredNetwork
 from shape_tokens.model.checkpoint import ARCHITECTURES
 from shape_tokens.model.global_.config import SPREAD
 from shape_tokens_training.data.catalog import find_shapes
+from shape_tokens_training.data.patches import Examples
 from shape_tokens_training.data.pools import TRAINING, Source, training_batches
 from shape_tokens_training.data.samples import Samples
 from shape_tokens_training.loop.objective import Objective
 from shape_tokens_training.loop.team import Team
+from shape_tokens_training.losses.anchored import anchored_losses
 from shape_tokens_training.losses.global_ import draw_times, global_losses
 from shape_tokens_training.presets import load_preset
 from shape_tokens_training.recipes import RECIPES
@@ -90,3 +93,21 @@ def test_times_have_the_density_asked_for(lateness, mean):
     torch.manual_seed(0)
     t = draw_times(500, 8, lateness, torch.device("cpu"))
     assert 0 <= t.min() < t.max() <= 1 and t.mean().item() == pytest.approx(mean, abs=0.005)
+
+
+def test_the_anchored_flow_loss_of_a_flat_guess():
+    """With its last layer zero, the denoiser drops each point onto the plane, and the loss has a closed form."""
+    network = AnchoredNetwork(AnchoredConfig())
+    torch.nn.init.zeros_(network.denoiser.out.weight)
+    up = torch.tensor([0.0, 0, 1])
+    batch = Examples(
+        points=torch.randn(4, 64, 8, generator=torch.Generator().manual_seed(0)),
+        reliefs=torch.ones(4),
+        noisy=torch.tensor([0.3, 0, 0.5]).expand(4, 32, 3),
+        sigma=torch.full((4, 32), 0.1),
+        clean=(0.2 * up).expand(4, 32, 3),
+        normals=up.expand(4, 32, 3),
+    )
+    across = 0.2 * (0.3 + 0.7 * 0.75)  # 0.75 = 0.03 / (0.1² + 0.03)
+    along = 0.1 * 0.3**2 / (0.1 + 0.05)
+    assert anchored_losses(network, batch)["flow"].item() == pytest.approx(across + along, rel=1e-3)

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 
 from ..errors import ShapeTokensError
 from ..files import atomic_write
@@ -26,7 +26,7 @@ def save_network(network: Network, path: Path) -> None:
     header = {"version": FORMAT_VERSION, "architecture": network.architecture, "config": asdict(network.config)}
     weights = {name: weight.detach().cpu().contiguous() for name, weight in network.state_dict().items()}
     with atomic_write(path) as temporary:
-        save_file(weights, temporary, {HEADER_KEY: json.dumps(header)})
+        temporary.write_bytes(save(weights, {HEADER_KEY: json.dumps(header)}))
 
 
 def load_network(path: Path) -> Network:

@@ -14,12 +14,13 @@ from .base import Field
 
 NOISE_SIGMA = 8.0  # in diagonals: here the shape is lost in its noise
 SIGMA_RATIO = 1.5  # between the steps of a whole path
-GRADIENT_CHUNK = 1 << 14  # derivatives keep every layer's output, so they take fewer points at a time
+GRADIENT_POINTS = 1 << 14  # derivatives keep every layer's output, so they take fewer points at a time
 
 
 class Surface:
     def __init__(self, field: Field, device: torch.device) -> None:
         self.field, self.device = field, device
+        self.gradient_chunk = min(field.chunk, GRADIENT_POINTS)
 
     def sample(self, count: int, steps: int, seed: int, progress: Progress) -> tuple[np.ndarray, np.ndarray]:
         """Points as float64, ready to be scaled in place, and their normals."""
@@ -38,14 +39,14 @@ class Surface:
 
     def project(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Where points near the surface land on it, and the normals there."""
-        chunk = self.field.chunk if self.field.oriented else GRADIENT_CHUNK
+        chunk = self.field.chunk if self.field.oriented else self.gradient_chunk
         both = self._map(lambda x, _: torch.cat(self.field.project(x), 1), points, chunk, silent)
         return both[:, :3], both[:, 3:]
 
     def zero_shot_normals(self, points: np.ndarray, progress: Progress = silent) -> np.ndarray:
         field = self.field
         return self._map(
-            lambda x, _: zero_shot_normals(field.denoise, x, field.surface_sigma), points, GRADIENT_CHUNK, progress
+            lambda x, _: zero_shot_normals(field.denoise, x, field.surface_sigma), points, self.gradient_chunk, progress
         )
 
     def log_likelihood(self, points: np.ndarray, progress: Progress) -> np.ndarray:
@@ -53,7 +54,7 @@ class Surface:
         return self._map(
             lambda x, report: log_likelihood(slope, x, grid, self.field.log_density, report),
             points,
-            GRADIENT_CHUNK,
+            self.gradient_chunk,
             progress,
         )
 
