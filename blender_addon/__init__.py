@@ -15,7 +15,7 @@ from . import freshness, operators, panels, preferences, settings
 from .tasks import activity
 
 register_classes, unregister_classes = bpy.utils.register_classes_factory(
-    (preferences.Preferences, settings.SceneSettings, *operators.CLASSES, *panels.CLASSES)
+    (preferences.Preferences, settings.ObjectName, settings.SceneSettings, *operators.CLASSES, *panels.CLASSES)
 )
 
 

@@ -70,9 +70,12 @@ MORPH = {
     "travel": switch("Travel", "Move from each object's place to the next; otherwise stay at the first", True),
 }
 FREEZE = {**properties_of(EncodeOptions), **DECODE}
-ORDER = CollectionProperty(type=bpy.types.PropertyGroup, description="The names of a morph's shapes, in order")
 
 
-@with_properties(**MORPH | RECONSTRUCT, order=ORDER)
+class ObjectName(bpy.types.PropertyGroup):
+    """Its `name` is an object's. A pointer would keep the object alive after it is deleted."""
+
+
+@with_properties(**MORPH | RECONSTRUCT, order=CollectionProperty(type=ObjectName, description="A morph's sequence"))
 class SceneSettings(bpy.types.PropertyGroup):
     """What the panel shows, and its buttons use."""

@@ -67,7 +67,8 @@ def test_the_error_is_stored_and_reported(capfd):
 def add_material(obj, color=WHITE, pixels=None):
     """Returns the image node, if there are `pixels`."""
     material = bpy.data.materials.new("Material")
-    material.use_nodes = True
+    if not material.node_tree:
+        material.use_nodes = True
     obj.data.materials.append(material)
     base = next(node for node in material.node_tree.nodes if node.type == "BSDF_PRINCIPLED").inputs["Base Color"]
     base.default_value = color
