@@ -8,6 +8,7 @@ import shape_tokens
 from shape_tokens.geometry.neighbours import nearest
 from shape_tokens.model import devices
 from shape_tokens.model.anchored.blobs import Blobs
+from shape_tokens.model.anchored.field import END_SIGMA
 from shape_tokens_training.evaluation.metrics import score
 
 
@@ -29,7 +30,7 @@ def test_blocks_give_what_the_plain_module_gives_point_by_point(monkeypatch, tor
 
     denoiser = field.cells.denoiser
     weights = denoiser.expand(rows.codes, rows.reliefs).weights[token]
-    plain = denoiser(local, torch.full((count, 1), 0.05), weights, rows.reliefs[token])
+    plain = denoiser(local, torch.full((count, 1), END_SIGMA), weights, rows.reliefs[token])
     torch.testing.assert_close(field.ask(to_unit(local), token).points, to_unit(plain.points), atol=2e-6, rtol=0)
 
 

@@ -1,5 +1,7 @@
 """The processes that train together: one, or as many as `torchrun` started."""
 
+import gc
+import json
 import logging
 import os
 from collections.abc import Iterator
@@ -33,11 +35,16 @@ class Team:
         return None if self.leads else True
 
     def gather(self, value: Any) -> list[Any]:
-        """Every process's `value`, by rank."""
-        values = [value] * self.size
-        if self.size > 1:
-            distributed.all_gather_object(values, value)
-        return values
+        """Every process's `value`, by rank. It travels as JSON, since torch's own way unpickles."""
+        if self.size == 1:
+            return [value]
+        text = json.dumps(value).encode()
+        longest = torch.tensor(len(text), device=self.device)
+        distributed.all_reduce(longest, distributed.ReduceOp.MAX)
+        mine = torch.frombuffer(bytearray(text.ljust(int(longest))), dtype=torch.uint8).to(self.device)
+        texts = [torch.empty_like(mine) for _ in range(self.size)]
+        distributed.all_gather(texts, mine)
+        return [json.loads(text.cpu().numpy().tobytes()) for text in texts]
 
     def share_gradients(self, module: nn.Module) -> nn.Module:
         return nn.parallel.DistributedDataParallel(module) if self.size > 1 else module
@@ -63,5 +70,7 @@ def join_team(device_name: str, workers: int) -> Iterator[Team]:
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
         yield Team(device, workers, distributed.get_rank(), size)
+        distributed.barrier()
     finally:
+        gc.collect()  # while a wrapped module lives, so do the group's threads, and they abort Python's exit
         distributed.destroy_process_group()
