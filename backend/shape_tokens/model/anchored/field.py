@@ -133,4 +133,5 @@ class AnchoredField(Field):
 
     @cached_property
     def _blobs(self) -> Blobs:
-        return Blobs(self.rows.anchors, self.rows.scales**2 / 3, self.rows.shares)
+        # Narrower than their patches: round Gaussians of a patch's full width would thicken the surface.
+        return Blobs(self.rows.anchors, self.rows.scales**2 / 20, self.rows.shares)

@@ -37,11 +37,21 @@ def cut_patches(surfels: Surfels, layout: Layout, rng: np.random.Generator) -> P
     tilt = offsets[..., 2] ** 2 + 0.5 * (1 - normals[..., 2] ** 2)
     reliefs = (2.5 * np.sqrt(np.einsum("kp,kp->k", weights[..., 0], tilt).clip(0))).clip(1e-3, 1)
 
+    if _is_two_faced(offsets[:256], normals[:256]):
+        normals *= np.where(normals[..., 2:] < 0, np.float32(-1), np.float32(1))
     # The network learns which sides agree within a patch. Which is out is settled over the whole shape.
     up = np.einsum("kp,kp->k", weights[..., 0], normals[..., 2] * (1 + 3 * offsets[..., 2]))
     normals *= np.where(up < 0, np.float32(-1), np.float32(1))[:, None, None]
     flags = np.stack([inside, np.full_like(inside, surfels.estimated)], -1)
     return Patches(frames, reliefs, np.concatenate([offsets, normals, flags], -1), source)
+
+
+def _is_two_faced(offsets: np.ndarray, normals: np.ndarray) -> bool:
+    """Whether points in one plane often face opposite ways, as when every face is doubled. Such signs are only noise."""
+    apart, normal = offsets[:, 1:16] - offsets[:, :15], normals[:, :15]
+    cosine = (normal * normals[:, 1:16]).sum(-1)
+    coplanar = (np.abs(cosine) > 0.99) & (np.abs((apart * normal).sum(-1)) < 0.01 * np.linalg.norm(apart, axis=-1))
+    return bool((cosine[coplanar] < 0).sum() > 0.35 * coplanar.sum())
 
 
 def _frames(offsets: np.ndarray, normals: np.ndarray, weights: np.ndarray) -> np.ndarray:
