@@ -21,7 +21,7 @@ LANDING_SIGMA = 0.3
 LEAST_SIGMA = 0.02
 HANDOVER = (0.5, 1.2)  # from the network to plain Gaussians
 NEIGHBOURS = 16
-REDRAWN_SHARE = 0.14
+REDRAWN_SHARE = 0.04  # more lowers the error, but leaves holes that show in a dense cloud
 
 
 def _land(denoise: LocalDenoiser, y: Tensor) -> Estimate:
