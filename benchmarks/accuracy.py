@@ -18,6 +18,7 @@ from shape_tokens.operations import Model
 from shape_tokens_training.evaluation.metrics import score
 
 POINTS = 20_000
+POISSON_NEIGHBOURS = (10, 32)  # for MeshLab's normals; each baseline gets its best setting for each mesh
 PCA_NEIGHBOURS = (6, 10, 16, 24, 32, 48, 64)
 COLUMNS = {
     "surface_error": "Surface error",
@@ -55,7 +56,9 @@ def rows(model: Model, mesh: Mesh, with_baselines: bool) -> Iterator[tuple[str, 
     for name, cloud in clouds.items():
         yield name, "default settings", ours(cloud)
         if with_baselines:
-            yield name, "Poisson", score(mesh, random_sample(poisson(cloud), POINTS))
+            counts = POISSON_NEIGHBOURS if cloud.normals is None else POISSON_NEIGHBOURS[:1]
+            tries = [score(mesh, random_sample(poisson(cloud, count), POINTS)) for count in counts]
+            yield name, "Poisson", min(tries, key=lambda scores: scores["surface_error"])
         if with_baselines and cloud.normals is None:
             fits = [score(mesh, plane_fit(cloud, count).take(slice(POINTS))) for count in PCA_NEIGHBOURS]
             yield name, "PCA", {column: min(fit[column] for fit in fits) for column in list(COLUMNS)[:2]}

@@ -58,6 +58,7 @@ def _settle(vertices: np.ndarray, faces: np.ndarray, project: Project, voxel: fl
         feet, normals = np.tile(feet, (3, 1)), np.tile(normals, (3, 1))
         height = np.einsum("ij,ij->i", feet - vertices[corner], normals)
         pull = group_sums(corner, normals.T * height, len(vertices))
-        stiffness = group_scatter(corner, normals, len(vertices)) + 0.1 * np.eye(3)
+        stiffness = group_scatter(corner, normals, len(vertices)) + 0.03 * np.eye(3)
         vertices = vertices + np.linalg.solve(stiffness, pull[..., None])[..., 0].clip(-voxel, voxel).astype(np.float32)
-    return vertices
+    # On a curve, tangent planes meet outside the surface and chords lie inside it. The best fit is between.
+    return (2 * vertices + project(vertices)[0]) / 3
