@@ -15,6 +15,7 @@ FINEST_CELL, MOST_CELLS = 0.025, 800_000
 COARSE, BLUR, PADDING = 2.5, 1.5, 0.3  # in cells
 LEVEL_REACH = 0.9  # in coarse cells
 THICKENING = 0.04  # off the level; it makes up for the blur, which would pinch thin joints off
+RESCUE = 20.0  # a thin rod has little area, so it must pull this hard
 SHEET = 0.45  # the support that a flat sheet with all the say gives
 LARGEST_BUBBLE = 0.15  # of the area; anything larger is the inner wall of a shell
 
@@ -41,6 +42,9 @@ class Skin:
         level = coarse.average(positions, depths, weights * says**2 / (np.abs(depths) + 0.15), LEVEL_REACH)
         level -= softness**2 * (0.25 * level).clip(0, THICKENING)
         height = grid.resample(level, coarse)[0] - inside
+        # Samples of the leading shape that are still left outside, as at a thin joint, draw the surface around them.
+        outside = grid.read(height[None], positions)[:, 0].clip(0) * (4 * says - 2).clip(0, 1)
+        height -= RESCUE * softness**2 * grid.density(positions, outside * weights / self.cell**2, BLUR)[0]
         self._field = np.stack([height, *np.gradient(height)])
 
         support = coarse.density(positions, weights / coarse.cell**2, 0.8) / SHEET

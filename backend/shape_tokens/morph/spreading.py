@@ -8,8 +8,8 @@ from .ends import Points
 from .grid import Grid
 from .skin import COARSE, Skin
 
-ROUNDS = 6
-STEP = 1.8  # in cells; much more would overshoot
+ROUNDS = 5  # more would fill pinholes, but lengthen the points' ways
+STEP = 1.5  # in cells; much more would overshoot
 
 
 def spread_over(skin: Skin, positions: np.ndarray, progress: Progress) -> Points:

@@ -15,7 +15,7 @@ from .skin import Skin
 from .spreading import spread_over
 
 FACING = 0.1  # the distance that a difference in normal counts as, when points are paired
-SCATTER = 0.35  # of the gap between partners; it closes the cracks where neighbours part ways
+SCATTER = 0.2  # of the gap between partners; it closes the cracks where neighbours part ways
 HANDOVER, LINGERING = 2.7, 3.2
 HARMLESS_GAP = 0.012  # between partners, beyond that of sampling
 
