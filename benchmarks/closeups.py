@@ -42,10 +42,10 @@ def main() -> None:
         clean = random_sample(mesh, 32_768)
         noise = np.random.default_rng(0).normal(0, 0.003 * np.linalg.norm(np.ptp(mesh.vertices, axis=0)), (32_768, 3))
         for cloud in clean, Cloud(clean.points + noise):
-            results = model.decode(model.encode(cloud), points=POINTS), random_sample(poisson(cloud), POINTS)
+            results = model.decode(model.encode(cloud), points=POINTS), random_sample(poisson(cloud, 32), POINTS)
             tiles += [closeup(result, mesh, centre) for result in results]
     labels = [f"{method}, {kind}" for kind in ("clean", "noisy") for method in ("Shape Tokens", "Poisson")]
-    draw(tiles, labels=labels * 2, columns=4, size=400, elevation=30).save(picture)
+    draw(tiles, labels=labels * 2, columns=4, size=400, elevation=30).save(picture, quality=88)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
 import psutil
 
@@ -19,14 +18,13 @@ def seconds(call: Callable[[], object], repeats: int = 3) -> float:
 
 
 def measured(call: Callable[[], object]) -> str:
-    """Seconds, and the most megabytes that this process and its children held meanwhile, as a table's cell."""
-    process, done, peak = psutil.Process(), threading.Event(), 0
+    """Seconds, and the megabytes by which the process grew at its peak, as a table's cell."""
+    process, done = psutil.Process(), threading.Event()
+    sizes = [process.memory_info().rss]
 
     def watch() -> None:
-        nonlocal peak
-        while not done.wait(0.05):
-            with suppress(psutil.NoSuchProcess):
-                peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children()]))
+        while not done.wait(0.02):
+            sizes.append(process.memory_info().rss)
 
     watcher = threading.Thread(target=watch)
     watcher.start()
@@ -35,4 +33,4 @@ def measured(call: Callable[[], object]) -> str:
     finally:
         done.set()
         watcher.join()
-    return f"{taken:.2f} s, {max(peak, process.memory_info().rss) / 1e6:,.0f} MB"
+    return f"{taken:.2f} s, +{(max(sizes) - sizes[0]) / 1e6:,.0f} MB"

@@ -25,9 +25,7 @@ VERSION = 1
 FRAME_BYTES = 2**20  # frames are encrypted whole, so small ones let other connections through in between
 MAX_REQUEST_BYTES = 2**31
 DTYPES = ("<f4", "<f8", "<i4", "<i8", "|u1", "|b1")
-RECORDS: dict[str, Any] = {
-    kind.__name__: kind for kind in (Tokens, Stop, *vars(shapes).values()) if is_dataclass(kind)
-}
+RECORDS: dict[str, Any] = {kind.__name__: kind for kind in (Tokens, Stop, *vars(shapes).values()) if is_dataclass(kind)}
 
 Frame = bytes | memoryview
 

@@ -8,11 +8,22 @@ call back for a while holds up nobody.
 import math
 import threading
 import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 from ..errors import Cancelled
 
 FIRST_TURN = 0.3  # seconds; each later turn is four times as long as the one before
+
+
+def in_own_thread(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+    """The thread ends with the call. One that lingered would keep its OpenMP team, which slows every other team."""
+    executor = ThreadPoolExecutor(1)
+    future = executor.submit(function, *arguments)
+    executor.shutdown(wait=False)
+    return future
 
 
 @dataclass(eq=False)

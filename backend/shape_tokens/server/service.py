@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import socket
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -17,7 +17,7 @@ from .. import __version__
 from ..failures import OUT_OF_MEMORY, explain
 from ..protocol import Frame, Request, pack, size
 from .listener import Listener
-from .scheduler import Scheduler, Ticket
+from .scheduler import Scheduler, Ticket, in_own_thread
 
 if TYPE_CHECKING:
     from ..operations import Model
@@ -42,7 +42,6 @@ class Service:
         self.model, self.listener = model, listener
         self.jobs: list[Job] = []
         self.scheduler = Scheduler()
-        self.threads = ThreadPoolExecutor(MAX_JOBS)
         self.bell, self.bell_push = socket.socketpair()  # a job that ends wakes the socket thread
         self.last_used: float | None = time.monotonic()  # None while the model is released
 
@@ -69,14 +68,13 @@ class Service:
         finally:
             for job in self.jobs:
                 self.scheduler.stop(job.ticket, "the server is stopping")
-            self.threads.shutdown(wait=False)
 
     def _start(self, peer: bytes, frames: list[Frame]) -> None:
         if len(self.jobs) >= MAX_JOBS:
             self.listener.send(peer, pack(error=f"the server is busy with {MAX_JOBS} jobs: try again later"))
             return
         ticket = Ticket()
-        job = Job(peer, ticket, self.threads.submit(self._answer, frames, ticket))
+        job = Job(peer, ticket, in_own_thread(self._answer, frames, ticket))
         self.jobs.append(job)
         job.reply.add_done_callback(lambda _: self.bell_push.send(b"!"))
 

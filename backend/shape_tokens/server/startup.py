@@ -12,6 +12,7 @@ import psutil
 from .. import load
 from ..connection import Connection, new_key
 from .listener import Listener
+from .scheduler import in_own_thread
 from .service import Service
 
 log = logging.getLogger(__name__)
@@ -22,7 +23,7 @@ def serve(connection_file: Path, address: str, model_file: Path | None, device: 
     if parent is not None:
         threading.Thread(target=_exit_with, args=[parent], daemon=True).start()
     with closing(Listener(address, _key(connection_file))) as listener:
-        model = load(model_file, device)
+        model = in_own_thread(load, model_file, device).result()
         if model.notice:
             log.warning(model.notice)
         listener.connection.save(connection_file)

@@ -38,7 +38,7 @@ class AnchoredNetwork(Network):
         cloud, noise = calm(cloud, max(SAMPLES_PER_TOKEN * count, 16_384))
         surfels = surfels_of(cloud)
         # The noisier the points, the more of them a token needs to tell the surface from the noise.
-        needed = np.clip(128 * noise, 5 if surfels.estimated else 8, 32)
+        needed = np.clip(90 * noise, 5 if surfels.estimated else 8, 24)
         progress(0.1)
         layout = lay_out(surfels, min(count, int(len(surfels.points) / needed) + 1))
         progress(0.5)

@@ -47,7 +47,7 @@ def cut_patches(surfels: Surfels, layout: Layout, rng: np.random.Generator) -> P
 
 
 def _is_two_faced(offsets: np.ndarray, normals: np.ndarray) -> bool:
-    """Whether points in one plane often face opposite ways, as when every face is doubled. Such signs are only noise."""
+    """Whether points in one plane often face opposite ways, as when every face is doubled: such signs are noise."""
     apart, normal = offsets[:, 1:16] - offsets[:, :15], normals[:, :15]
     cosine = (normal * normals[:, 1:16]).sum(-1)
     coplanar = (np.abs(cosine) > 0.99) & (np.abs((apart * normal).sum(-1)) < 0.01 * np.linalg.norm(apart, axis=-1))
