@@ -11,13 +11,15 @@ from typing import TYPE_CHECKING
 from .errors import Cancelled, ShapeTokensError
 from .geometry.shapes import Cloud, Mesh
 from .morph import Stop, frame_at
+from .naming import Label
+from .naming.folders import search
 from .tokens import Tokens
 
 if TYPE_CHECKING:
     from .operations import Model
 
 __version__ = "0.1.0.dev0"
-__all__ = ["Cancelled", "Cloud", "Mesh", "ShapeTokensError", "Stop", "Tokens", "frame_at", "load"]
+__all__ = ["Cancelled", "Cloud", "Label", "Mesh", "ShapeTokensError", "Stop", "Tokens", "frame_at", "load", "search"]
 
 
 def load(model: str | PathLike[str] | None = None, device: str = "auto") -> Model:

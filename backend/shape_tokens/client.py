@@ -16,7 +16,9 @@ from zmq.utils.monitor import recv_monitor_message
 from .connection import Connection, to_endpoint
 from .errors import Cancelled, ShapeTokensError
 from .geometry.shapes import Cloud, Mesh
+from .geometry.sources import Source, as_shape
 from .morph import Stop
+from .naming import Label, Up, as_phrases
 from .progress import Progress, silent
 from .protocol import Frame, Request, size, unpack
 from .tokens import Tokens
@@ -153,11 +155,11 @@ class Client:
         self._links: dict[Job, Link] = {}
 
     def status(self) -> dict[str, Any]:
-        """The server's `version`, `device`, `space`, `notice` and number of `jobs`."""
+        """The model's status, and the server's number of `jobs`."""
         return self.submit("status").result()
 
-    def encode(self, source: Mesh | Cloud, *, progress: Progress = silent, **options: Any) -> Tokens:
-        return self.submit("encode", source, **options).result(progress)
+    def encode(self, source: Source, *, up: str | None = None, progress: Progress = silent, **options: Any) -> Tokens:
+        return self.submit("encode", as_shape(source, up), **options).result(progress)
 
     def decode(self, tokens: Tokens, *, progress: Progress = silent, **options: Any) -> Cloud:
         return self.submit("decode", tokens, **options).result(progress)
@@ -184,6 +186,20 @@ class Client:
 
     def from_uvw(self, tokens: Tokens, uvw: np.ndarray, *, progress: Progress = silent) -> np.ndarray:
         return self.submit("from_uvw", tokens, uvw).result(progress)
+
+    def embed(self, tokens: Tokens, up: Up = None, *, progress: Progress = silent) -> np.ndarray:
+        return self.submit("embed", tokens, up).result(progress)
+
+    def embed_text(self, phrases: Sequence[str], *, progress: Progress = silent) -> np.ndarray:
+        return self.submit("embed_text", as_phrases(phrases)).result(progress)
+
+    def text_needs(self, phrases: Sequence[str], *, progress: Progress = silent) -> dict[str, Any]:
+        return self.submit("text_needs", as_phrases(phrases)).result(progress)
+
+    def classify(
+        self, tokens: Tokens, labels: Sequence[str] = (), up: Up = None, *, progress: Progress = silent, **options: Any
+    ) -> list[Label]:
+        return self.submit("classify", tokens, as_phrases(labels), up, **options).result(progress)
 
     def submit(self, operation: str, /, *inputs: Any, **options: Any) -> Job:
         """Start an operation, or raise at once if the call is wrong. Leave its arrays unchanged until it ends."""

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 
+from . import __version__
 from .errors import ShapeTokensError
 from .geometry.shapes import Cloud, Mesh
 from .geometry.sources import Source, as_shape, unit_cloud
@@ -19,9 +21,14 @@ from .model.checkpoint import DEFAULT_WEIGHTS, load_network
 from .model.devices import choose_device
 from .model.surface import Surface
 from .morph.stops import Stop, as_stops
-from .options import DecodeOptions, EncodeOptions, MeshOptions, MorphOptions, SurfaceOptions
+from .naming import Label, Up
+from .naming.storage import head_for, head_id
+from .options import DecodeOptions, EncodeOptions, MeshOptions, MorphOptions, RankingOptions, SurfaceOptions
 from .progress import Progress, silent, stages
 from .tokens import Tokens
+
+if TYPE_CHECKING:
+    from .naming.namer import Namer
 
 UNLIKELY_SHARE = 0.02
 
@@ -29,15 +36,21 @@ UNLIKELY_SHARE = 0.02
 class Model:
     """Takes and returns shapes in their own coordinates. Several threads may share one."""
 
-    def __init__(self, network: Network, notice: str = "") -> None:
-        self.network, self.notice = network, notice
+    def __init__(self, network: Network, notice: str = "", head: Path | None = None) -> None:
+        self.network, self.notice, self.head = network, notice, head
         self.device, self.space = str(network.device), network.latent_space()
 
     @classmethod
     def load(cls, path: str | PathLike[str] | None = None, device: str = "auto") -> Model:
-        network = load_network(DEFAULT_WEIGHTS if path is None else Path(path))
+        path = DEFAULT_WEIGHTS if path is None else Path(path)
+        network = load_network(path)
         chosen, notice = choose_device(device)
-        return cls(network.requires_grad_(False).to(chosen), notice)
+        return cls(network.requires_grad_(False).to(chosen), notice, head_for(path, network))
+
+    def status(self) -> dict[str, Any]:
+        """The `version`, the `device` with any `notice` about it, the latent `space`, and the naming `head`'s id."""
+        about = {"device": self.device, "notice": self.notice, "space": self.space, "head": head_id(self.head)}
+        return {"version": __version__, **about}
 
     def release(self) -> None:
         """Give back the GPU memory that past jobs used. The weights, which are small, stay."""
@@ -47,13 +60,13 @@ class Model:
             torch.mps.empty_cache()
 
     @torch.no_grad()
-    def encode(self, source: Source, *, progress: Progress = silent, **options: Any) -> Tokens:
-        """The tokens of a file, a mesh or points [n, 3 or 6]. See `EncodeOptions`."""
-        chosen = EncodeOptions(**options)
-        cloud, origin, scale = unit_cloud(as_shape(source), chosen.samples, chosen.seed)
+    def encode(self, source: Source, *, up: str | None = None, progress: Progress = silent, **options: Any) -> Tokens:
+        """The tokens of a file, a mesh or points [n, 3 or 6]. `up` replaces its up axis. See `EncodeOptions`."""
+        chosen, shape = EncodeOptions(**options), as_shape(source, up)
+        cloud, origin, scale = unit_cloud(shape, chosen.samples, chosen.seed)
         values = self.network.tokenize(cloud, chosen.tokens, chosen.seed, progress)
         progress(1)
-        return Tokens(values.float().cpu().numpy(), origin, scale, self.space)
+        return Tokens(values.float().cpu().numpy(), origin, scale, self.space, shape.up)
 
     @torch.no_grad()
     def decode(self, tokens: Tokens, *, progress: Progress = silent, **options: Any) -> Cloud:
@@ -73,7 +86,7 @@ class Model:
         if zero_shot:
             normals = surface.zero_shot_normals(points, deriving)
         attributes = _describe(surface, points, chosen, describing)
-        return Cloud(_to_world(points, tokens), normals, attributes)
+        return Cloud(_to_world(points, tokens), normals, attributes, up=tokens.up)
 
     @torch.no_grad()
     def mesh(self, tokens: Tokens, *, progress: Progress = silent, **options: Any) -> Mesh:
@@ -87,7 +100,7 @@ class Model:
         voxel = (1.5 * area_per_point(samples) * count / chosen.points) ** 0.5  # a voxel's face holds 1.5 vertices
         mesh = extract_mesh(samples, surface.project, voxel, surface.field.oriented, extracting)
         attributes = _describe(surface, mesh.vertices, chosen, describing)
-        return Mesh(_to_world(mesh.vertices, tokens), mesh.faces, attributes)
+        return Mesh(_to_world(mesh.vertices, tokens), mesh.faces, attributes, up=tokens.up)
 
     def compare(self, result: Cloud | Mesh, source: Source, *, progress: Progress = silent) -> Cloud | Mesh:
         """`result` with its distance from `source` as the attribute "error", and the source's "color" if it has one."""
@@ -134,8 +147,35 @@ class Model:
         """The points on the shape that the flow makes from `uvw` [n, 3] in the unit cube."""
         return _to_world(self.surface(tokens).from_uvw(_checked(uvw), progress), tokens)
 
+    def embed(self, tokens: Tokens, up: Up = None, *, progress: Progress = silent) -> np.ndarray:
+        """The shape as a unit vector, to compare by dot product. `up`, an axis or a vector, replaces `tokens.up`."""
+        return self._namer.embed(self._values(tokens), tokens.up if up is None else up)
+
+    def embed_text(self, phrases: Sequence[str], *, progress: Progress = silent) -> np.ndarray:
+        """Phrases as unit vectors [n, d] in the shapes' space. Any but the shipped names need the text model."""
+        return self._namer.lexicon.embed(phrases, progress)
+
+    def text_needs(self, phrases: Sequence[str], *, progress: Progress = silent) -> dict[str, Any]:
+        """Whether `embed_text` still lacks its `package`, and the `download` of its `model`."""
+        return self._namer.lexicon.needs(phrases)
+
+    def classify(
+        self, tokens: Tokens, labels: Sequence[str] = (), up: Up = None, *, progress: Progress = silent, **options: Any
+    ) -> list[Label]:
+        """The `labels`, or else the shipped names, that fit the shape, best first. See `RankingOptions`."""
+        return self._namer.rank(self.embed(tokens, up), labels, RankingOptions(**options).top, progress)
+
     def surface(self, tokens: Tokens) -> Surface:
         """The tokens' flow, in unit coordinates."""
+        return Surface(self.network.field(self._values(tokens)), self.network.device)
+
+    @cached_property
+    def _namer(self) -> Namer:
+        from .naming.namer import Namer
+
+        return Namer.load(self.head, self.network)
+
+    def _values(self, tokens: Tokens) -> torch.Tensor:
         if tokens.space != self.space:
             raise ShapeTokensError(
                 f"these tokens belong to the model {tokens.space:.32}, and this one is {self.space}: "
@@ -147,8 +187,7 @@ class Model:
             )
         if np.abs(tokens.values).max() > 1e4:
             raise ShapeTokensError("the tokens are damaged: they hold numbers far larger than a tokenizer makes")
-        device = self.network.device
-        return Surface(self.network.field(torch.tensor(tokens.values, dtype=torch.float32, device=device)), device)
+        return torch.tensor(tokens.values, dtype=torch.float32, device=self.network.device)
 
 
 def _describe(

@@ -11,6 +11,7 @@ MAX_POINTS = 50_000_000
 MAX_VERTICES = 5_000_000
 MAX_MORPH_POINTS = 5_000_000  # over all the legs of a morph
 SAMPLES_PER_TOKEN = 64
+NAMING_TOKENS = 1024  # more would not change a name
 
 
 def option(default: Any, help: str, *, low: int = 0, high: int = 0, choices: tuple[str, ...] = ()) -> Any:
@@ -20,8 +21,6 @@ def option(default: Any, help: str, *, low: int = 0, high: int = 0, choices: tup
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    seed: int = option(0, "The same seed gives the same result", high=2**31 - 1)
-
     def __post_init__(self) -> None:
         for spec in fields(self):
             value, low, high = getattr(self, spec.name), spec.metadata["low"], spec.metadata["high"]
@@ -37,7 +36,12 @@ class Options:
 
 
 @dataclass(frozen=True, kw_only=True)
-class EncodeOptions(Options):
+class SeededOptions(Options):
+    seed: int = option(0, "The same seed gives the same result", high=2**31 - 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EncodeOptions(SeededOptions):
     tokens: int = option(
         4096, "More tokens keep more detail. A small or noisy cloud gets fewer", low=1, high=MAX_TOKENS
     )
@@ -49,7 +53,7 @@ class EncodeOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SurfaceOptions(Options):
+class SurfaceOptions(SeededOptions):
     steps: int = option(0, "Steps of the Heun solver; 0 leaves it to the model", high=1000)
     likelihood: bool = option(False, "Add each point's log-likelihood under the shape, as an attribute")
     uvw: bool = option(False, "Add where in the unit cube of noise each point comes from, as an attribute")
@@ -73,5 +77,10 @@ class MeshOptions(SurfaceOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class MorphOptions(Options):
+class MorphOptions(SeededOptions):
     points: int = option(100_000, "How many points move from shape to shape", low=1, high=MAX_MORPH_POINTS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankingOptions(Options):
+    top: int = option(0, "How many to list; 0 is five, or every label that was given", high=1_000_000)

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields
 from types import UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
@@ -15,17 +15,17 @@ import msgpack
 import numpy as np
 
 from .errors import ShapeTokensError
-from .geometry import shapes
-from .geometry.shapes import Cloud, Mesh
+from .geometry.shapes import Cloud, Mesh, Paint
 from .morph import Stop
-from .options import DecodeOptions, EncodeOptions, MeshOptions, MorphOptions, Options
+from .naming import Label, Up
+from .options import DecodeOptions, EncodeOptions, MeshOptions, MorphOptions, Options, RankingOptions
 from .tokens import Tokens
 
 VERSION = 1
 FRAME_BYTES = 2**20  # frames are encrypted whole, so small ones let other connections through in between
 MAX_REQUEST_BYTES = 2**31
 DTYPES = ("<f4", "<f8", "<i4", "<i8", "|u1", "|b1")
-RECORDS: dict[str, Any] = {kind.__name__: kind for kind in (Tokens, Stop, *vars(shapes).values()) if is_dataclass(kind)}
+RECORDS: dict[str, Any] = {kind.__name__: kind for kind in (Cloud, Mesh, Paint, Tokens, Stop, Label)}
 
 Frame = bytes | memoryview
 
@@ -49,6 +49,10 @@ OPERATIONS = {
     "log_likelihood": Operation((Tokens, np.ndarray)),
     "to_uvw": Operation((Tokens, np.ndarray)),
     "from_uvw": Operation((Tokens, np.ndarray)),
+    "embed": Operation((Tokens, Up)),
+    "embed_text": Operation((list[str],)),
+    "text_needs": Operation((list[str],)),
+    "classify": Operation((Tokens, list[str], Up), RankingOptions),
 }
 
 

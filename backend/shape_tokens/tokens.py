@@ -12,6 +12,7 @@ import numpy as np
 
 from .errors import ShapeTokensError
 from .files import atomic_write
+from .geometry.shapes import check_up
 
 MAGIC = b"SHAPETOK"
 FORMAT_VERSION = 1
@@ -25,8 +26,10 @@ class Tokens:
     origin: np.ndarray  # [3] float64
     scale: float
     space: str  # which tokenizer made them; they mean nothing to another
+    up: str = "z"  # the source's up axis
 
     def __post_init__(self) -> None:
+        check_up(self.up)
         if self.values.ndim != 2 or not self.values.size or self.origin.shape != (3,):
             raise ShapeTokensError("tokens must be a [k, d] array with an origin of three numbers")
         if not (np.isfinite(self.values).all() and np.isfinite(self.origin).all() and 0 < self.scale < np.inf):
@@ -41,6 +44,7 @@ class Tokens:
             {
                 "version": FORMAT_VERSION,
                 "space": self.space,
+                "up": self.up,
                 "origin": self.origin.tolist(),
                 "scale": float(self.scale),
                 "shape": self.values.shape,
@@ -62,7 +66,8 @@ class Tokens:
             if zlib.crc32(stored["values"]) != stored["crc32"]:
                 raise ValueError("wrong checksum")
             values = np.frombuffer(stored["values"], "<f4").reshape(stored["shape"]).astype(np.float32)
-            return cls(values, np.array(stored["origin"], float), float(stored["scale"]), str(stored["space"]))
+            origin, scale = np.array(stored["origin"], float), float(stored["scale"])
+            return cls(values, origin, scale, str(stored["space"]), stored.get("up", "z"))
         except (ValueError, KeyError, TypeError, OverflowError) as error:
             raise ShapeTokensError("the token file is truncated or damaged") from error
 

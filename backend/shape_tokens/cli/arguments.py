@@ -9,7 +9,7 @@ from typing import Any
 from .. import __version__
 from ..files import SHAPE_SUFFIXES
 from ..options import DecodeOptions, EncodeOptions, MeshOptions, MorphOptions, Options
-from . import commands
+from . import commands, naming
 
 SHAPES = f"meshes or point clouds: {' '.join(SHAPE_SUFFIXES)}"
 
@@ -39,6 +39,8 @@ def build_parser() -> ArgumentParser:
     morph.add_argument("-o", "--output", required=True, type=Path, metavar="DIR", help="gets 0000.ply, 0001.ply, ...")
     morph.add_argument("--frames", type=int, default=25, metavar="F", help="How many, with both ends (%(default)s)")
     morph.add_argument("--up", default="y", metavar="y|z[,y|z]", help="The up axis of all shapes, or of each (y)")
+    naming.add_classify_arguments(command(naming.classify))
+    naming.add_search_arguments(command(naming.search))
     serve = command(commands.serve)
     serve.add_argument(
         "--bind", default="127.0.0.1:0", metavar="ENDPOINT", help="host:port; port 0 is any free one (%(default)s)"

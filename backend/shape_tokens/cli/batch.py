@@ -18,24 +18,28 @@ Step = Callable[[Backend, Path, Path, Progress], str]  # makes the second file f
 
 
 def run_batch(arguments: Namespace, suffix: str, step: Step) -> int:
-    """The exit status is 1 if any file failed."""
     plan = plan_outputs(arguments.inputs, arguments.output, suffix)
-    failures = 0
     with open_backend(arguments) as backend:
-        for source, target in plan.items():
-            try:
-                with progress_bar(source.name) as progress:
-                    summary = step(backend, source, target, progress)
-            except Unreachable:
-                raise
-            except Exception as error:
-                message = explain(error)
-                complain(message if str(source) in message else f"{source}: {message}")
-                failures += 1
-            else:
-                print(f"{target}: {summary}", flush=True)
-    if failures and len(plan) > 1:
-        complain(f"{failures} of {len(plan)} files failed")
+        return run_each(list(plan), lambda path, progress: f"{plan[path]}: {step(backend, path, plan[path], progress)}")
+
+
+def run_each(sources: list[Path], work: Callable[[Path, Progress], str]) -> int:
+    """Print what `work` says of each file. The exit status is 1 if any failed."""
+    failures = 0
+    for source in sources:
+        try:
+            with progress_bar(source.name) as progress:
+                line = work(source, progress)
+        except Unreachable:
+            raise
+        except Exception as error:
+            message = explain(error)
+            complain(message if str(source) in message else f"{source}: {message}")
+            failures += 1
+        else:
+            print(line, flush=True)
+    if failures and len(sources) > 1:
+        complain(f"{failures} of {len(sources)} files failed")
     return 1 if failures else 0
 
 

@@ -36,7 +36,7 @@ def write_ply(path: str | PathLike[str], shape: Cloud | Mesh) -> None:
             columns.update(zip([f"{_escaped(name)}_{axis}" for axis in "xyz"], values.astype("f4").T, strict=True))
 
     type_names = {np.dtype(code): name for name, code in TYPES.items()}
-    header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(points)}"]
+    header = ["ply", "format binary_little_endian 1.0", f"comment up {shape.up}", f"element vertex {len(points)}"]
     header += (f"property {type_names[values.dtype]} {name}" for name, values in columns.items())
     layout = [(name, values.dtype.newbyteorder("<")) for name, values in columns.items()]
     tables: list[np.ndarray] = [np.rec.fromarrays(list(columns.values()), dtype=layout)]
@@ -66,7 +66,9 @@ def _escaped(name: str) -> str:
 
 
 def read_ply(path: Path) -> Mesh | Cloud:
-    elements, texture_names = read_elements(path.read_bytes())
+    elements, comments = read_elements(path.read_bytes())
+    texture_names = [" ".join(words[1:]) for words in comments if words[0] == "TextureFile"]
+    up = "y" if ["up", "y"] in comments else "z"
     vertex, face = elements.get("vertex", {}), elements.get("face", {})
     if (points := _pop(vertex, POSITION)) is None:
         raise ShapeTokensError("it has no vertices with x, y and z")
@@ -84,11 +86,11 @@ def read_ply(path: Path) -> Mesh | Cloud:
     if "tristrips" in elements:
         raise ShapeTokensError("it holds triangle strips: export it with faces")
     if not face:
-        return Cloud(points, normals, attributes)
+        return Cloud(points, normals, attributes, up=up)
     key = "vertex_indices" if "vertex_indices" in face else "vertex_index"
     corners, sizes = face[key].ravel().astype(np.int64), face[f"{key} sizes"].ravel().astype(np.int64)
     triangles = triangulate(points.astype(float), corners, sizes)
-    mesh = Mesh(points, corners[triangles], attributes)
+    mesh = Mesh(points, corners[triangles], attributes, up=up)
 
     if "texcoord" in face and face["texcoord"].size == 2 * len(corners):
         uv = face["texcoord"].reshape(-1, 2)

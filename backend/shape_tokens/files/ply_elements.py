@@ -22,13 +22,13 @@ class Element:
     properties: list[tuple[str, np.dtype, np.dtype | None]] = field(default_factory=list)  # name, type, list size type
 
 
-def read_elements(data: bytes) -> tuple[dict[str, Columns], list[str]]:
-    """Each element's columns, and the names of the textures."""
+def read_elements(data: bytes) -> tuple[dict[str, Columns], list[list[str]]]:
+    """Each element's columns, and the words of each comment."""
     end = re.search(rb"(?i)[\r\n][ \t]*end_header[ \t]*(\r\n?|\n|$)", data)
     lines = to_lines(data[: end.start()]) if end else []
     if not end or "".join(lines).lstrip()[:3].lower() != "ply":
         raise ShapeTokensError("it does not begin with a whole PLY header")
-    encoding, textures = "", []
+    encoding, comments = "", []
     elements: list[Element] = []
 
     def dtype(name: str) -> np.dtype:
@@ -46,8 +46,8 @@ def read_elements(data: bytes) -> tuple[dict[str, Columns], list[str]]:
             case ["property", kind, *words] if words and kind != "list":
                 name = "_".join(words)
                 elements[-1].properties.append((name.lower() if name in ("X", "Y", "Z") else name, dtype(kind), None))
-            case ["comment", "TextureFile", *words]:
-                textures.append(" ".join(words))
+            case ["comment", *words] if words:
+                comments.append(words)
             case ["format" | "element" | "property", *_]:
                 raise ShapeTokensError(f"its header has the broken line {line!r:.100}")
 
@@ -61,7 +61,7 @@ def read_elements(data: bytes) -> tuple[dict[str, Columns], list[str]]:
             columns[element.name], body = _read_rows(element, body)
     if encoding == "ascii" and len(body):
         raise ShapeTokensError("it holds more numbers than its header promises")
-    return columns, textures
+    return columns, comments
 
 
 def _read_rows(element: Element, body: memoryview) -> tuple[Columns, memoryview]:

@@ -20,6 +20,7 @@ READERS = {
     ".npy": ("tables", "read_npy"),
 }
 SHAPE_SUFFIXES = tuple(READERS)
+Y_UP_SUFFIXES = (".obj", ".glb", ".gltf")  # by convention; printers, scanners and Blender write the others +Z up
 
 
 def read_shape(path: str | PathLike[str]) -> Mesh | Cloud:
@@ -48,6 +49,8 @@ def _read(path: Path) -> Mesh | Cloud:
     module, function = READERS[path.suffix.lower()]
     with np.errstate(invalid="ignore", over="ignore"):
         shape = getattr(import_module(f".{module}", __package__), function)(path)
+    if path.suffix.lower() in Y_UP_SUFFIXES:
+        shape.up = "y"
     if isinstance(shape, Cloud):
         finite = np.isfinite(shape.points).all(1)  # scanners write NaN where a ray hit nothing
         if not finite.any():

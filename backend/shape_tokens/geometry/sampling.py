@@ -26,4 +26,4 @@ def sample_surface(mesh: Mesh, count: int, seed: int = 0) -> Cloud:
 
     points = corner.take(face, 0) + b * edge_b.take(face, 0) + c * edge_c.take(face, 0)
     attributes = mesh.attributes_at(face, np.hstack([1 - b - c, b, c]))
-    return Cloud(points, cross.take(face, 0) / area[face, None], attributes, exact=True)
+    return Cloud(points, cross.take(face, 0) / area[face, None], attributes, exact=True, up=mesh.up)

@@ -8,6 +8,13 @@ import numpy as np
 
 from ..errors import ShapeTokensError
 
+UP_AXES = ("y", "z")
+
+
+def check_up(up: str) -> None:
+    if up not in UP_AXES:
+        raise ShapeTokensError(f"the up axis must be y or z, not {up!r:.40}")
+
 
 def _triples(values: np.ndarray, name: str, dtype: type) -> np.ndarray:
     array = np.asarray(values)
@@ -29,8 +36,10 @@ class Cloud:
     normals: np.ndarray | None = None  # [n, 3] float32
     attributes: dict[str, np.ndarray] = field(default_factory=dict)  # [n] or [n, 3] float32 each
     exact: bool = False  # drawn from a mesh, so even by area, without noise or outliers
+    up: str = "z"
 
     def __post_init__(self) -> None:
+        check_up(self.up)
         self.points = _triples(self.points, "points", np.float64)
         if self.normals is not None:
             self.normals = _triples(self.normals, "normals", np.float32)
@@ -44,7 +53,7 @@ class Cloud:
         """The points that `index` picks, with everything that they carry."""
         normals = None if self.normals is None else self.normals[index]
         attributes = {name: values[index] for name, values in self.attributes.items()}
-        return Cloud(self.points[index], normals, attributes, self.exact)
+        return Cloud(self.points[index], normals, attributes, self.exact, self.up)
 
 
 @dataclass(eq=False)
@@ -82,8 +91,10 @@ class Mesh:
     faces: np.ndarray  # [f, 3] int64, counter-clockwise seen from outside
     attributes: dict[str, np.ndarray] = field(default_factory=dict)  # [v] or [v, 3] float32 each
     paint: Paint | None = None
+    up: str = "z"
 
     def __post_init__(self) -> None:
+        check_up(self.up)
         self.vertices = _triples(self.vertices, "vertices", np.float64)
         self.faces = _triples(self.faces, "faces", np.int64)
         if self.faces.size and not 0 <= self.faces.min() <= self.faces.max() < len(self.vertices):

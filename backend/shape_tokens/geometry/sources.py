@@ -1,5 +1,6 @@
 """Turns whatever a user passes as a shape into the cloud that a tokenizer expects."""
 
+from dataclasses import replace
 from os import PathLike
 from typing import Any
 
@@ -16,7 +17,10 @@ HASH_FACTORS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E377
 FARTHEST = 200  # from the bulk of a scan, in its own sizes
 
 
-def as_shape(source: Source) -> Mesh | Cloud:
+def as_shape(source: Source, up: str | None = None) -> Mesh | Cloud:
+    """`up` replaces the source's own up axis."""
+    if up is not None:
+        return replace(as_shape(source), up=up)
     if isinstance(source, Mesh | Cloud):
         return source
     if isinstance(source, str | PathLike):

@@ -1,11 +1,15 @@
 """One safetensors file is one model: its weights, with its architecture and settings in the header."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
+from torch import Tensor
 
 from ..errors import ShapeTokensError
 from ..files import atomic_write
@@ -15,6 +19,7 @@ from .global_ import GlobalNetwork
 
 FORMAT_VERSION = 1
 HEADER_KEY = "shape_tokens"
+NEWER = "was made by a newer version of Shape Tokens: upgrade this one"
 DEFAULT_WEIGHTS = Path(__file__).parent.parent / "weights" / "default.safetensors"
 ARCHITECTURES: dict[str, type[Network]] = {
     AnchoredNetwork.architecture: AnchoredNetwork,
@@ -23,13 +28,30 @@ ARCHITECTURES: dict[str, type[Network]] = {
 
 
 def save_network(network: Network, path: Path) -> None:
-    header = {"version": FORMAT_VERSION, "architecture": network.architecture, "config": asdict(network.config)}
-    weights = {name: weight.detach().cpu().contiguous() for name, weight in network.state_dict().items()}
-    with atomic_write(path) as temporary:
-        temporary.write_bytes(save(weights, {HEADER_KEY: json.dumps(header)}))
+    write_weights(path, {"architecture": network.architecture, "config": asdict(network.config)}, network.state_dict())
 
 
 def load_network(path: Path) -> Network:
+    with read_weights(path) as (settings, weights):
+        if "head" in settings:
+            raise ShapeTokensError(f"{path} is a naming head: choose the checkpoint beside it")
+        if settings["architecture"] not in ARCHITECTURES:
+            raise ShapeTokensError(f"{path} {NEWER}")
+        architecture = ARCHITECTURES[settings["architecture"]]
+        network = architecture(architecture.config_type(**settings["config"]))
+        network.load_state_dict(weights)
+    return network.eval()
+
+
+def write_weights(path: Path, settings: dict[str, Any], weights: dict[str, Tensor]) -> None:
+    weights = {name: weight.detach().cpu().contiguous() for name, weight in weights.items()}
+    with atomic_write(path) as temporary:
+        temporary.write_bytes(save(weights, {HEADER_KEY: json.dumps({"version": FORMAT_VERSION} | settings)}))
+
+
+@contextmanager
+def read_weights(path: Path) -> Iterator[tuple[dict[str, Any], dict[str, Tensor]]]:
+    """A file's settings and weights. If the block cannot build a network from them, the file is damaged."""
     if not path.is_file():
         raise ShapeTokensError(f"there is no checkpoint at {path}")
     try:
@@ -41,15 +63,12 @@ def load_network(path: Path) -> Network:
         raise ShapeTokensError(f"{path} is truncated or is not a safetensors file ({error})") from error
     if header is None:
         raise ShapeTokensError(f"{path} is a safetensors file, but not a Shape Tokens checkpoint")
-    try:
-        settings = json.loads(header)
-        if settings["version"] > FORMAT_VERSION or settings["architecture"] not in ARCHITECTURES:
-            raise ShapeTokensError(f"{path} was made by a newer version of Shape Tokens: upgrade this one")
-        architecture = ARCHITECTURES[settings["architecture"]]
-        network = architecture(architecture.config_type(**settings["config"]))
-        network.load_state_dict(weights)
-    except (ValueError, KeyError, TypeError, RuntimeError) as error:
-        raise ShapeTokensError(f"{path} is damaged: its weights do not match its settings") from error
     if not all(weight.isfinite().all() for weight in weights.values()):
         raise ShapeTokensError(f"{path} holds weights that are not finite")
-    return network.eval()
+    try:
+        settings = json.loads(header)
+        if settings["version"] > FORMAT_VERSION:
+            raise ShapeTokensError(f"{path} {NEWER}")
+        yield settings, weights
+    except (ValueError, KeyError, TypeError, RuntimeError) as error:
+        raise ShapeTokensError(f"{path} is damaged: its weights do not match its settings") from error

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 import psutil
 import zmq
 
-from .. import __version__
 from ..failures import OUT_OF_MEMORY, explain
 from ..protocol import Frame, Request, pack, size
 from .listener import Listener
@@ -87,8 +86,7 @@ class Service:
             return pack(error=explain(error))
 
     def _status(self) -> dict[str, Any]:
-        about = {name: getattr(self.model, name) for name in ("device", "space", "notice")}
-        return {"version": __version__, **about, "jobs": self.scheduler.count()}
+        return self.model.status() | {"jobs": self.scheduler.count()}
 
     def _compute(self, request: Request, ticket: Ticket) -> Any:
         progress = partial(self.scheduler.checkpoint, ticket)

@@ -2,12 +2,11 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from shape_tokens import ShapeTokensError
-from shape_tokens.files import SHAPE_SUFFIXES
+from shape_tokens.files import SHAPE_SUFFIXES, find_files
 
 from .synsets import SYNSETS, category_name
 
@@ -26,9 +25,7 @@ class Entry(NamedTuple):
 
 def find_shapes(root: Path, categories: str = "") -> list[Entry]:
     """Every shape under `root`, or those of some `categories`, in an order that is the same everywhere."""
-    if not root.is_dir():
-        raise ShapeTokensError(f"there is no folder at {root}")
-    paths = sorted(_walk(root, set()), key=lambda path: path.parts)
+    paths = find_files(root, SHAPE_SUFFIXES)
     if any(path.suffix.lower() not in TABLE_SUFFIXES for path in paths):
         # Beside other formats, a table at the top is the data set's index, and its numbers are not points.
         paths = [path for path in paths if path.parent != root or path.suffix.lower() not in TABLE_SUFFIXES]
@@ -63,24 +60,6 @@ def _choose(entries: list[Entry], categories: str, root: Path) -> list[Entry]:
             "Choose with --categories, or take them all with --categories="
         )
     return [entry for entry in entries if not wanted or present[entry.category] in wanted]
-
-
-def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    """Data sets are often put together from links, so those are followed, once each."""
-    if (real := folder.resolve()) in seen:
-        return
-    seen.add(real)
-    try:
-        children = sorted(os.scandir(folder), key=lambda child: child.name)
-    except OSError as error:
-        raise ShapeTokensError(f"cannot list {folder}: {error.strerror}") from error
-    for child in children:
-        if child.name.startswith((".", "__MACOSX")):
-            continue
-        if child.is_dir():
-            yield from _walk(Path(child.path), seen)
-        elif child.name.lower().endswith(SHAPE_SUFFIXES):
-            yield Path(child.path)
 
 
 def _describe(path: Path, parts: tuple[str, ...], above: tuple[str, ...]) -> Entry:

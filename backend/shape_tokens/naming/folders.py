@@ -1,0 +1,110 @@
+"""Search a folder of shapes by phrase or by example. Each file's embedding is worked out once, and cached."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+from contextlib import suppress
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ..errors import Cancelled, ShapeTokensError
+from ..files import SHAPE_SUFFIXES, atomic_write, find_files, read_shape
+from ..geometry.shapes import check_up
+from ..geometry.sources import Source, as_shape
+from ..options import NAMING_TOKENS, RankingOptions
+from ..progress import Progress, silent, stages
+from ..tokens import Tokens
+
+if TYPE_CHECKING:
+    from ..client import Client
+    from ..operations import Model
+
+SUFFIXES = (*SHAPE_SUFFIXES, ".tokens")
+
+log = logging.getLogger(__name__)
+
+
+class Found(NamedTuple):
+    path: Path
+    score: float  # the cosine between the shape and the query
+
+
+def search(
+    model: Model | Client,
+    folder: str | PathLike[str],
+    phrase: str | None = None,
+    *,
+    like: Source | Tokens | None = None,
+    up: str | None = None,
+    top: int = 10,
+    progress: Progress = silent,
+) -> list[Found]:
+    """The `top` shapes under `folder` that fit a `phrase`, or are `like` an example, best first; 0 lists them all.
+
+    `up` replaces the up axis of every shape. A file that cannot be used is logged and left out.
+    """
+    from ..client import Unreachable
+
+    if (phrase is None) == (like is None):
+        raise ShapeTokensError("a search takes either a phrase or an example")
+    RankingOptions(top=top)
+    check_up(up or "z")
+    if not (paths := find_files(Path(folder), SUFFIXES)):
+        raise ShapeTokensError(f"{folder} holds no shapes: their names end in one of {' '.join(SUFFIXES)}")
+    asking, reading = stages(progress, 10, len(paths))
+    if phrase is None:
+        query = model.embed(tokens_to_name(model, like, up), up)
+    else:
+        query = model.embed_text([phrase], progress=asking)[0]
+
+    cache, found = EmbeddingCache(model, up), []
+    for done, path in enumerate(paths):
+        reading(done / len(paths))
+        try:
+            found.append(Found(path, float(cache.embed(path) @ query)))
+        except (Unreachable, Cancelled):
+            raise
+        except (ShapeTokensError, OSError) as error:
+            log.warning("skipped %s: %s", path, str(error).removeprefix(f"cannot read {path}: "))
+    if not found:
+        raise ShapeTokensError(f"none of the files in {folder} could be used")
+    return sorted(found, key=lambda one: -one.score)[: top or None]
+
+
+def tokens_to_name(model: Model | Client, source: Source | Tokens, up: str | None) -> Tokens:
+    """`source` may also be tokens, or a file of them."""
+    if isinstance(source, str | PathLike) and Path(source).suffix.lower() == ".tokens":
+        return Tokens.load(source)
+    return source if isinstance(source, Tokens) else model.encode(as_shape(source, up), tokens=NAMING_TOKENS)
+
+
+class EmbeddingCache:
+    """Files are known by their contents, so that moving one costs nothing and an edit is always seen."""
+
+    def __init__(self, model: Model | Client, up: str | None) -> None:
+        self.model, self.up = model, up
+        status = model.status()
+        self.folder = Path.home() / ".shape-tokens" / "embeddings" / "{version}-{space}-{head}".format(**status)
+
+    def embed(self, path: Path) -> np.ndarray:
+        stored = self.folder / f"{_fingerprint(path)}{path.suffix.lower()}.{self.up or 'own'}.npy"
+        with suppress(OSError, ValueError, EOFError):
+            return np.load(stored)
+        embedding = self.model.embed(tokens_to_name(self.model, path, self.up), self.up)
+        with suppress(ShapeTokensError), atomic_write(stored) as temporary:  # a full disk only makes it slower
+            np.save(temporary, embedding)
+        return embedding
+
+
+def _fingerprint(path: Path) -> str:
+    if not path.is_file():
+        raise ShapeTokensError("it is not a file")
+    if path.suffix.lower() == ".gltf":  # its geometry may be in other files
+        arrays = (value for value in vars(read_shape(path)).values() if isinstance(value, np.ndarray))
+        return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

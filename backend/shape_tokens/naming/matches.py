@@ -1,0 +1,27 @@
+"""What naming takes and gives, and which scores count as a match. A score is the dot product of two embeddings."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+Up = str | np.ndarray | None  # "y", "z" or a direction [3]
+
+PHRASE = 0.2
+NEAR_BEST = 0.6
+SIMILAR = 0.7
+
+
+@dataclass(frozen=True)
+class Label:
+    label: str
+    score: float  # a probability, among the labels that were tried
+
+
+def phrase_matches(scores: np.ndarray) -> np.ndarray:
+    """Which shapes fit a phrase: well enough, and nearly as well as the best."""
+    return scores >= max(PHRASE, NEAR_BEST * scores.max(initial=0))
+
+
+def similar_matches(scores: np.ndarray, threshold: float = SIMILAR) -> np.ndarray:
+    """Which shapes are like an example. At a threshold of 1 its copies still are, despite rounding."""
+    return scores >= threshold - 1e-4

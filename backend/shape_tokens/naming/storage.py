@@ -1,0 +1,24 @@
+"""Where a checkpoint's naming head is."""
+
+import hashlib
+from pathlib import Path
+
+from ..model.anchored import AnchoredNetwork
+from ..model.base import Network
+from ..model.checkpoint import DEFAULT_WEIGHTS
+
+
+def head_beside(checkpoint: Path) -> Path:
+    return checkpoint.with_suffix(".head.safetensors")
+
+
+def head_for(checkpoint: Path, network: Network) -> Path | None:
+    """Its own, or the shipped one: that reads only where tokens lie, which is the same for every anchored model."""
+    if head_beside(checkpoint).exists():
+        return head_beside(checkpoint)
+    return head_beside(DEFAULT_WEIGHTS) if isinstance(network, AnchoredNetwork) else None
+
+
+def head_id(head: Path | None) -> str:
+    """Embeddings can be compared only if this is the same."""
+    return hashlib.sha256(head.read_bytes()).hexdigest()[:16] if head and head.is_file() else ""
