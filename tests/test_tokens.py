@@ -5,7 +5,7 @@ import pytest
 from shape_tokens import ShapeTokensError, Tokens
 from shape_tokens.tokens import MAGIC
 
-TOKENS = Tokens(np.random.default_rng(0).random((5, 16), np.float32), np.array([5e6 + 1e-3, 0, -1]), 1e-3, "space")
+TOKENS = Tokens(np.random.default_rng(0).random((5, 16), np.float32), np.array([5e6 + 1e-3, 0, -1]), 1e-3, "space", "y")
 
 
 def changed(**fields):
@@ -38,6 +38,7 @@ def test_a_changed_value_is_noticed():
         (changed(version=2), "upgrade"),
         (changed(shape=[7, 16]), "damaged"),
         (changed(origin=[0, 0]), "origin"),
+        (changed(up="x"), "up axis"),
         (changed(scale=0), "scale"),
         (changed(origin=[0, float("nan"), 0]), "not finite"),
     ],

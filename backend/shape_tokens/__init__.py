@@ -23,7 +23,7 @@ __all__ = ["Cancelled", "Cloud", "Label", "Mesh", "ShapeTokensError", "Stop", "T
 
 
 def load(model: str | PathLike[str] | None = None, device: str = "auto") -> Model:
-    """Load a checkpoint, by default the shipped one, onto `device`: auto, cpu, mps, cuda or cuda:N."""
+    """Load the default model, a released one by its id, or a checkpoint. `device`: auto, cpu, mps, cuda or cuda:N."""
     from .operations import Model
 
     return Model.load(model, device)

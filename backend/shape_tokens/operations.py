@@ -17,7 +17,7 @@ from .geometry.shapes import Cloud, Mesh
 from .geometry.sources import Source, as_shape, unit_cloud
 from .geometry.spacing import area_per_point, spread_evenly
 from .model.base import Network
-from .model.checkpoint import DEFAULT_WEIGHTS, load_network
+from .model.checkpoint import RELEASED, find_checkpoint, load_network
 from .model.devices import choose_device
 from .model.surface import Surface
 from .morph.stops import Stop, as_stops
@@ -41,8 +41,8 @@ class Model:
         self.device, self.space = str(network.device), network.latent_space()
 
     @classmethod
-    def load(cls, path: str | PathLike[str] | None = None, device: str = "auto") -> Model:
-        path = DEFAULT_WEIGHTS if path is None else Path(path)
+    def load(cls, model: str | PathLike[str] | None = None, device: str = "auto") -> Model:
+        path = find_checkpoint(model)
         network = load_network(path)
         chosen, notice = choose_device(device)
         return cls(network.requires_grad_(False).to(chosen), notice, head_for(path, network))
@@ -167,7 +167,7 @@ class Model:
 
     def surface(self, tokens: Tokens) -> Surface:
         """The tokens' flow, in unit coordinates."""
-        return Surface(self.network.field(self._values(tokens)), self.network.device)
+        return Surface(self.network.field(self._values(tokens), tokens.up), self.network.device)
 
     @cached_property
     def _namer(self) -> Namer:
@@ -177,10 +177,12 @@ class Model:
 
     def _values(self, tokens: Tokens) -> torch.Tensor:
         if tokens.space != self.space:
-            raise ShapeTokensError(
-                f"these tokens belong to the model {tokens.space:.32}, and this one is {self.space}: "
-                "load the model that made them, or encode the shape again"
+            remedy = (
+                f"it is included, so choose it by that id, as in --model {tokens.space} or load({tokens.space!r})"
+                if tokens.space in RELEASED
+                else "load the checkpoint that made them or, if a later release did, upgrade and choose it by that id"
             )
+            raise ShapeTokensError(f"these tokens belong to the model {tokens.space:.32}, not {self.space}: {remedy}")
         if tokens.values.shape[1] != self.network.token_width:
             raise ShapeTokensError(
                 f"a token must have {self.network.token_width} numbers, not {tokens.values.shape[1]}"

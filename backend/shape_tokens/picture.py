@@ -8,7 +8,7 @@ from scipy import ndimage
 from scipy.spatial import cKDTree
 
 from .geometry.sampling import sample_surface
-from .geometry.shapes import Cloud, Mesh
+from .geometry.shapes import Cloud, Mesh, tilt
 
 OVERSAMPLING = 2
 BACKGROUND, INK = (0.11, 0.12, 0.15), (215, 218, 226)
@@ -68,8 +68,7 @@ def _camera(up: str, azimuth: float, elevation: float) -> np.ndarray:
     """Rows are the directions to the right, upwards and towards the viewer."""
     towards = np.array([np.sin(azimuth) * np.cos(elevation), np.sin(elevation), np.cos(azimuth) * np.cos(elevation)])
     right = np.array([np.cos(azimuth), 0, -np.sin(azimuth)])
-    to_y_up = {"y": np.eye(3), "z": np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]])}[up]
-    return np.array([right, np.cross(towards, right), towards]) @ to_y_up
+    return np.array([right, np.cross(towards, right), towards]) @ tilt(up, "y")
 
 
 def _render(points: np.ndarray, normals: np.ndarray, colors: np.ndarray, pixels: int) -> np.ndarray:

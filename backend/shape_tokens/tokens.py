@@ -67,7 +67,7 @@ class Tokens:
                 raise ValueError("wrong checksum")
             values = np.frombuffer(stored["values"], "<f4").reshape(stored["shape"]).astype(np.float32)
             origin, scale = np.array(stored["origin"], float), float(stored["scale"])
-            return cls(values, origin, scale, str(stored["space"]), stored.get("up", "z"))
+            return cls(values, origin, scale, str(stored["space"]), stored["up"])
         except (ValueError, KeyError, TypeError, OverflowError) as error:
             raise ShapeTokensError("the token file is truncated or damaged") from error
 

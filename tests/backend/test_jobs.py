@@ -49,6 +49,12 @@ def test_every_other_operation_matches_the_library(client, model, mesh, tokens):
     assert all(hasattr(Client, name) for name in OPERATIONS)
 
 
+def test_the_up_axis_travels_both_ways(client, mesh):
+    tokens = client.encode(mesh, up="y", tokens=16)
+    keys = client.morph([tokens, Stop(tokens, up="z")], points=10)
+    assert [shape.up for shape in (tokens, client.decode(tokens, points=10), keys[0], keys[-1])] == ["y", "y", "y", "z"]
+
+
 def test_the_command_line_uses_it_by_file_or_by_address(server, model, tokens, tmp_path):
     tokens.save(tmp_path / "a.tokens")
     command = ["decode", str(tmp_path / "a.tokens"), "--points", "50", "-o"]

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import point_cloud_utils as pcu
 import pytest
+import torch
 from PIL import Image
 
 from shape_tokens import ShapeTokensError, Tokens
@@ -14,6 +15,8 @@ from shape_tokens.cli import backend, main
 from shape_tokens.cli.batch import plan_outputs
 from shape_tokens.cli.demo_shape import demo_shape
 from shape_tokens.files import read_shape, write_ply
+from shape_tokens.model.anchored import AnchoredConfig, AnchoredNetwork
+from shape_tokens.model.checkpoint import save_network
 from shape_tokens.options import DecodeOptions, EncodeOptions
 
 KNOT = demo_shape(120, 16)
@@ -62,6 +65,25 @@ def test_a_mesh_comes_back_with_its_colour_and_error():
     assert (mesh.attributes["color"] == [1, 0, 0]).all() and mesh.attributes["error"].shape == (len(mesh.vertices),)
 
 
+def test_the_up_axis_is_the_formats_or_the_flags_and_is_passed_on():
+    Path("a.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\n")
+    assert run("encode a.obj knot.ply -o own --tokens 8") == 0
+    assert run("decode own/a.tokens own/knot.tokens -o own --points 500 --mesh") == 0
+    assert [read_shape(f"own/{name}.ply").up for name in ("a", "knot")] == ["y", "z"]
+    assert run("encode a.obj -o z.tokens --tokens 8 --up Z") == 0
+    assert run("reconstruct knot.ply -o y.ply --tokens 8 --points 9 --up y") == 0
+    assert (Tokens.load("z.tokens").up, read_shape("y.ply").up) == ("z", "y")
+
+
+def test_tokens_of_a_released_model_lead_to_it(model, capsys):
+    torch.manual_seed(0)
+    save_network(AnchoredNetwork(AnchoredConfig(token_width=8)), Path("other.safetensors"))
+    model.encode(KNOT, tokens=8).save("a.tokens")
+    assert run("decode a.tokens -o a.ply --points 9 --model other.safetensors") == 1
+    advice = re.search(r"--model \w+", capsys.readouterr().err)[0]
+    assert run(f"decode a.tokens -o a.ply --points 9 {advice}") == 0
+
+
 def test_switches_reach_the_model(model):
     model.encode(KNOT, tokens=64).save("a.tokens")
     assert run("decode a.tokens -o a.ply --points 20 --uvw --likelihood") == 0
@@ -99,6 +121,7 @@ def test_bad_files_lose_no_others(capsys):
         ("reconstruct knot.ply -o a.ply --mesh --even", "--even does nothing with --mesh"),
         ("decode knot.ply -o a.ply", "not a token file"),
         ("encode knot.ply -o a.tokens --model knot.ply", "knot.ply"),
+        ("encode knot.ply -o a.tokens --model 0123456789abcdef", "this release has no model"),
         ("encode knot.ply -o a.tokens --device abacus", "abacus"),
         ("encode knot.ply -o a.tokens --server gone.json", "connection file"),
         ("encode knot.ply -o a.tokens --server gone.json --device cpu", "its own model and device"),

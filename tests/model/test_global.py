@@ -3,9 +3,11 @@ import math
 import numpy as np
 import pytest
 import torch
+from scipy.spatial.transform import Rotation
 from torch import nn
 
 from shape_tokens import Cloud
+from shape_tokens.model import devices
 from shape_tokens.model.checkpoint import load_network, save_network
 from shape_tokens.model.global_ import GlobalConfig, GlobalNetwork
 from shape_tokens.model.global_.config import SPREAD
@@ -100,6 +102,51 @@ def test_the_field_turns_an_exact_velocity_into_its_surface(network):
     noise = torch.distributions.Normal(points, field.known_sigma)
     blurred = noise.log_prob(torch.full((3,), 3.0)).sum(1).logsumexp(0) - math.log(len(points))
     assert field.log_density(torch.full((1, 3), 3.0)).item() == pytest.approx(blurred.item(), abs=0.01)
+
+
+@pytest.fixture
+def sphere(network):
+    """A model whose every shape is the exact sphere."""
+    network.estimator = ExactSphere()
+    return Model(network.float())
+
+
+def test_uvw_makes_the_round_trip(sphere):
+    tokens = sphere.encode(np.random.default_rng(0).random((99, 3)) + 100)
+    cloud = sphere.decode(tokens, points=500, uvw=True)
+    uvw = cloud.attributes["uvw"]
+    assert uvw.min() > 0 and uvw.max() < 1 and uvw.std(0).min() > 0.2
+    np.testing.assert_allclose(sphere.from_uvw(tokens, uvw), cloud.points, atol=2e-3 * tokens.scale)
+
+
+@pytest.mark.parametrize("learned", ["y", "z"])
+def test_a_shape_gives_the_same_results_whichever_axis_is_up(learned, monkeypatch):
+    monkeypatch.setattr(devices, "CPU_HAS_BFLOAT16", False)
+    torch.manual_seed(0)
+    model = Model(GlobalNetwork(GlobalConfig(tokens=6, token_width=8, up=learned, **SMALL)).eval())
+
+    def stood_on_z(points):
+        return points[:, [0, 2, 1]] * [1, -1, 1]
+
+    points = np.random.default_rng(0).random((99, 3)) ** [1, 2, 3]
+    y, z = model.encode(points, up="y"), model.encode(stood_on_z(points), up="z")
+    np.testing.assert_allclose(z.values, y.values, atol=1e-5)
+    assert not np.allclose(model.encode(points, up="z").values, y.values, atol=1e-3)
+
+    one, other = (model.decode(tokens, points=20, steps=2, likelihood=True, uvw=True) for tokens in (y, z))
+    assert (one.up, other.up) == ("y", "z")
+    np.testing.assert_allclose(other.points, stood_on_z(one.points), atol=1e-4)
+    np.testing.assert_allclose(np.abs((other.normals * stood_on_z(one.normals)).sum(1)), 1, atol=1e-3)
+    np.testing.assert_allclose(other.attributes["log_likelihood"], one.attributes["log_likelihood"], atol=0.01)
+    np.testing.assert_allclose(other.attributes["uvw"] - 0.5, stood_on_z(one.attributes["uvw"] - 0.5), atol=1e-3)
+
+    # From one to the other, the shape only tilts.
+    keys = model.morph([y, z], points=20)
+    np.testing.assert_allclose(keys[-1].points, model.decode(z, points=20).points, atol=1e-4)
+    first, *others = (key.points - key.points.mean(0) for key in keys)
+    for key, points in enumerate(others, 1):
+        turn = Rotation.from_euler("x", 90 * key / len(others), degrees=True)
+        np.testing.assert_allclose(points, turn.apply(first), atol=1e-4)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (32, 64), (1024, 16)])

@@ -9,6 +9,7 @@ from shape_tokens import Cancelled, Cloud, Mesh, ShapeTokensError, Tokens
 from shape_tokens.files import SHAPE_SUFFIXES, read_shape
 from shape_tokens.geometry.neighbours import nearest
 from shape_tokens.geometry.sampling import sample_surface
+from shape_tokens.model.checkpoint import RELEASED
 from shape_tokens_training.evaluation.metrics import score
 
 
@@ -164,6 +165,11 @@ def test_progress_rises_to_one_and_can_cancel(model, torus_tokens):
 
     with pytest.raises(Cancelled):
         model.decode(torus_tokens, points=10_000_000, progress=cancel)
+
+
+def test_every_released_model_loads_by_its_id(model):
+    assert {"e1fe453f1384721b", model.space} <= RELEASED.keys()
+    assert all(shape_tokens.load(space).space == space for space in RELEASED)
 
 
 def test_a_bad_checkpoint_or_device_is_explained(tmp_path):

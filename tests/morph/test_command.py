@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,12 +18,15 @@ def folder(tmp_path, monkeypatch, meshes, tokens):
     write_ply("b.ply", meshes[1])
 
 
-def test_frames_run_from_one_input_to_the_other_in_their_own_coordinates(model, meshes, tokens, distance):
+@pytest.mark.parametrize(("own", "flag"), [("z", "--up y,z"), ("y", "")])
+def test_frames_run_from_one_input_to_the_other_in_their_own_coordinates(model, meshes, tokens, distance, own, flag):
+    replace(tokens[0], up=own).save("a.tokens")
     lying = Mesh(10 * meshes[1].vertices[:, [0, 2, 1]] * [1, -1, 1] + [100, 0, 0], meshes[1].faces)
     write_ply("lying.ply", lying)
-    command = "morph a.tokens lying.ply -o out --frames 4 --points 2000 --tokens 300 --up y,z"
+    command = f"morph a.tokens lying.ply -o out --frames 4 --points 2000 --tokens 300 {flag}"
     assert main(command.split()) == 0
     first, _, _, last = map(read_shape, sorted(Path("out").glob("*.ply")))
+    assert (first.up, last.up) == ("y", "z")
     assert distance(first, meshes[0]) < 1e-3 and distance(last, lying) < 1e-3
     assert np.einsum("ij,ij->i", last.points - last.points.mean(0), last.normals).min() > 0
 

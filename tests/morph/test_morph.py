@@ -9,8 +9,10 @@ from scipy.spatial.transform import Rotation
 from shape_tokens import Cancelled, Cloud, Mesh, ShapeTokensError, Stop, frame_at
 from shape_tokens.geometry.neighbours import nearest
 from shape_tokens.geometry.sampling import sample_surface
+from shape_tokens.geometry.shapes import tilt
 from shape_tokens.model.global_ import GlobalConfig, GlobalNetwork
 from shape_tokens.morph.legs import SPANS
+from shape_tokens.morph.stops import up_axes
 from shape_tokens.operations import Model
 
 POINTS = 8000
@@ -92,6 +94,27 @@ def test_position_and_size_do_not_upset_the_matching(model, frames, tokens):
     last = model.morph([tokens[0], Stop(tokens[1], far)], points=POINTS)[-1]
     apart = np.linalg.norm((last.points - far[:3, 3]) / 1000 - frames[SPANS].points, axis=1)
     assert apart.mean() < 0.01 * tokens[1].scale
+
+
+def test_each_shape_is_matched_standing_on_its_own_up_axis(model, frames, meshes, tokens, distance):
+    lying = replace(moved(meshes[1], affine(tilt("z", "y"))), up="y")
+    ends = [tokens[0], model.encode(lying, tokens=300)]
+    keys = model.morph(ends, points=POINTS)
+    assert (keys[0].up, keys[-1].up) == ("z", "y") and distance(keys[-1], lying) < 1e-3
+    for key in (SPANS // 2, SPANS):
+        stood = keys[key].points @ tilt("z", "y", key / SPANS)
+        apart = (stood - stood.mean(0)) - (frames[key].points - frames[key].points.mean(0))
+        assert np.linalg.norm(apart, axis=1).mean() < 0.04 * tokens[1].scale
+    between = model.decode(model.interpolate(ends, 0.75, tokens=1024), points=POINTS)
+    assert between.up == "y" and distance(between, frame_at(keys, 0.75)) < 1.5e-3
+
+
+def test_placed_shapes_share_an_up_axis_unless_they_are_given_their_own(tokens):
+    y, z, far = replace(tokens[0], up="y"), tokens[1], affine(np.eye(3), [5, 0, 0])
+    assert up_axes([Stop(y), Stop(z)]) == ["y", "z"]
+    assert up_axes([Stop(y), Stop(y, far)]) == ["y", "y"]
+    assert up_axes([Stop(y), Stop(z, far)]) == ["z", "z"]
+    assert up_axes([Stop(y, up="y"), Stop(z, far)]) == ["y", "z"]
 
 
 def test_a_transform_places_a_stop_evenly_and_right_side_out(model, meshes, tokens, distance):
@@ -195,6 +218,7 @@ def test_global_tokens_blend_directly():
         (lambda model, a: model.interpolate([a, a], np.nan), "from 0 to 1"),
         (lambda model, a: Stop(a, np.diag([1, 0, 1, 1])), "flatten"),
         (lambda model, a: Stop(a, np.eye(3)), "4 x 4"),
+        (lambda model, a: Stop(a, up="x"), "must be y or z"),
         (lambda model, a: Stop(a, landmarks=[1, 2, 3]), "rows of three"),
         (lambda model, a: Stop(a, landmarks=[[1, 2, 3], [4]]), "numbers"),
         (lambda model, a: model.morph([Stop(a, landmarks=[[50, 0, 0]])] * 2), "too far from"),

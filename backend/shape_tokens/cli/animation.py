@@ -1,5 +1,6 @@
 """The `morph` command's files: numbered frames, and an animated preview."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,20 +8,21 @@ import numpy as np
 
 from ..errors import ShapeTokensError
 from ..files import atomic_write, write_ply
-from ..geometry.shapes import Cloud
-from ..morph import Stop, frame_at
-from ..morph.frames import lerp, locate
+from ..geometry.shapes import UP_AXES, Cloud, tilt
+from ..morph import frame_at
+from ..morph.frames import locate
 from ..progress import Progress
 
 MAX_FRAMES = 10_000
 PREVIEW = "preview.gif"
 PREVIEW_FRAMES, PREVIEW_POINTS, PREVIEW_PIXELS = 16, 60_000, 320  # the frames are those of each leg
-TILTS = {"y": 0.0, "z": -np.pi / 2}  # about x, which take each axis to +y
 
 
-def up_axes(text: str, shapes: int) -> list[str]:
+def up_axes(text: str | None, shapes: int) -> Sequence[str | None]:
+    if text is None:
+        return [None] * shapes
     axes = [axis.strip().lower() for axis in text.split(",")]
-    if len(axes) not in (1, shapes) or not set(axes) <= TILTS.keys():
+    if len(axes) not in (1, shapes) or not set(axes) <= set(UP_AXES):
         raise ShapeTokensError(f"--up must be y or z, once for all {shapes} shapes or once for each, not {text!r:.40}")
     return axes * (shapes // len(axes))
 
@@ -35,29 +37,18 @@ def frame_files(folder: Path, count: int) -> list[Path]:
     return [folder / f"{index:04}.ply" for index in range(count)]
 
 
-def upright(stop: Stop, axis: str) -> Stop:
-    """Stood on +y, by a turn about its own middle."""
-    transform, middle = np.eye(4), stop.tokens.origin
-    transform[:3, :3] = _turn(TILTS[axis])
-    transform[:3, 3] = middle - transform[:3, :3] @ middle
-    return replace(stop, transform=transform)
-
-
-def write_frames(keys: list[Cloud], stops: list[Stop], axes: list[str], files: list[Path], progress: Progress) -> None:
-    """Each shape is tilted back into its own coordinates, so between different up axes the morph turns as it goes."""
+def write_frames(keys: list[Cloud], files: list[Path], progress: Progress) -> None:
     for file, factor in zip(files, np.linspace(0, 1, len(files)), strict=True):
         progress(factor)
-        frame, (leg, part) = frame_at(keys, factor), locate(factor, len(stops) - 1)
-        middle = lerp(stops[leg].tokens.origin, stops[leg + 1].tokens.origin, part)
-        turn = _turn(lerp(TILTS[axes[leg]], TILTS[axes[leg + 1]], part))
-        write_ply(file, replace(frame, points=middle + (frame.points - middle) @ turn, normals=frame.normals @ turn))
+        write_ply(file, frame_at(keys, factor))
 
 
 def write_preview(keys: list[Cloud], legs: int, file: Path, progress: Progress) -> None:
-    """There and back, in one place and at one size."""
+    """There and back, upright, in one place and at one size."""
     from ..picture import draw
 
-    keys = [_centred(key.take(slice(PREVIEW_POINTS))) for key in keys]
+    axes, last = [key.up for key in keys[:: (len(keys) - 1) // legs]], len(keys) - 1
+    keys = [_standing(key.take(slice(PREVIEW_POINTS)), axes, index / last) for index, key in enumerate(keys)]
     images = []
     for factor in np.linspace(0, 1, legs * PREVIEW_FRAMES + 1):
         progress(factor)
@@ -69,10 +60,9 @@ def write_preview(keys: list[Cloud], legs: int, file: Path, progress: Progress) 
         images[0].save(temporary, "GIF", save_all=True, append_images=rest, duration=milliseconds, loop=0)
 
 
-def _turn(tilt: float) -> np.ndarray:
-    return np.array([[1, 0, 0], [0, np.cos(tilt), -np.sin(tilt)], [0, np.sin(tilt), np.cos(tilt)]])
-
-
-def _centred(cloud: Cloud) -> Cloud:
-    points = cloud.points - cloud.points.mean(0)
-    return replace(cloud, points=points / (points.std() or 1))
+def _standing(key: Cloud, axes: list[str], factor: float) -> Cloud:
+    """Centred, of unit size and +y up, in a morph through shapes with these up `axes`."""
+    leg, part = locate(factor, len(axes) - 1)
+    points = key.points - key.points.mean(0)
+    turn = tilt(axes[leg], "y") @ tilt(axes[leg + 1], axes[leg], part)
+    return replace(key, points=points / (points.std() or 1)).turned(turn, np.zeros(3))

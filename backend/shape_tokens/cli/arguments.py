@@ -8,10 +8,12 @@ from typing import Any
 
 from .. import __version__
 from ..files import SHAPE_SUFFIXES
+from ..geometry.shapes import UP_AXES
 from ..options import DecodeOptions, EncodeOptions, MeshOptions, MorphOptions, Options
 from . import commands, naming
 
 SHAPES = f"meshes or point clouds: {' '.join(SHAPE_SUFFIXES)}"
+OWN_UP = "y for OBJ and glTF, else z"
 
 
 def build_parser() -> ArgumentParser:
@@ -30,15 +32,15 @@ def build_parser() -> ArgumentParser:
 
     demo = command(commands.demo, EncodeOptions, DecodeOptions)
     demo.add_argument("-o", "--output", type=Path, default="shape-tokens-demo", metavar="DIR", help="(%(default)s)")
-    _add_files(command(commands.encode, EncodeOptions), SHAPES, ".tokens")
+    _add_shapes(command(commands.encode, EncodeOptions), ".tokens")
     _add_files(command(commands.decode, MeshOptions, DecodeOptions), "token files", ".ply")
-    _add_files(command(commands.reconstruct, EncodeOptions, MeshOptions, DecodeOptions), SHAPES, ".ply")
+    _add_shapes(command(commands.reconstruct, EncodeOptions, MeshOptions, DecodeOptions), ".ply")
     morph = command(commands.morph, EncodeOptions, MorphOptions)
     morph.add_argument("first", type=Path, metavar="A", help=f"token files, {SHAPES}")
     morph.add_argument("others", nargs="+", type=Path, metavar="B", help="the shapes to morph into, in order")
     morph.add_argument("-o", "--output", required=True, type=Path, metavar="DIR", help="gets 0000.ply, 0001.ply, ...")
     morph.add_argument("--frames", type=int, default=25, metavar="F", help="How many, with both ends (%(default)s)")
-    morph.add_argument("--up", default="y", metavar="y|z[,y|z]", help="The up axis of all shapes, or of each (y)")
+    morph.add_argument("--up", metavar="y|z[,y|z]", help=f"The up axis of all shapes, or of each ({OWN_UP})")
     naming.add_classify_arguments(command(naming.classify))
     naming.add_search_arguments(command(naming.search))
     serve = command(commands.serve)
@@ -47,6 +49,11 @@ def build_parser() -> ArgumentParser:
     )
     serve.add_argument("--parent", type=int, metavar="PID", help="exit when this process ends")
     return parser
+
+
+def _add_shapes(parser: ArgumentParser, suffix: str) -> None:
+    _add_files(parser, SHAPES, suffix)
+    parser.add_argument("--up", type=str.lower, choices=UP_AXES, help=f"The inputs' up axis ({OWN_UP})")
 
 
 def _add_files(parser: ArgumentParser, inputs: str, suffix: str) -> None:
@@ -69,7 +76,7 @@ def _add_options(parser: ArgumentParser, options: tuple[type[Options], ...]) -> 
 
 def _add_backend(parser: ArgumentParser, can_be_remote: bool) -> None:
     group = parser.add_argument_group("where it runs")
-    group.add_argument("--model", type=Path, metavar="FILE", help="a checkpoint, in place of the shipped model")
+    group.add_argument("--model", metavar="FILE|ID", help="a checkpoint, or a released model's id (the default model)")
     group.add_argument("--device", default="auto", help="auto, cpu, mps, cuda or cuda:N (auto)")
     if can_be_remote:
         group.add_argument("--server", help="use a running server: its connection file, or its host:port")

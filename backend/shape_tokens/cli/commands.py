@@ -12,6 +12,7 @@ from ..connection import default_connection_file
 from ..errors import ShapeTokensError
 from ..files import atomic_write, read_shape, write_ply
 from ..geometry.shapes import Cloud, Mesh
+from ..geometry.sources import as_shape
 from ..morph import Stop
 from ..options import DecodeOptions, EncodeOptions, MeshOptions, MorphOptions, Options
 from ..progress import Progress, stages
@@ -30,7 +31,7 @@ def encode(arguments: Namespace) -> int:
     encoding = _options(EncodeOptions, arguments)
 
     def step(backend: Backend, source: Path, target: Path, progress: Progress) -> str:
-        tokens = backend.encode(read_shape(source), progress=progress, **encoding)
+        tokens = backend.encode(source, up=arguments.up, progress=progress, **encoding)
         tokens.save(target)
         return f"{len(tokens):,} tokens"
 
@@ -54,7 +55,7 @@ def reconstruct(arguments: Namespace) -> int:
     encoding, decoder = _options(EncodeOptions, arguments), _decoder(arguments)
 
     def step(backend: Backend, source: Path, target: Path, progress: Progress) -> str:
-        tokens, result = _round_trip(backend, read_shape(source), encoding, decoder, progress)
+        tokens, result = _round_trip(backend, as_shape(source, arguments.up), encoding, decoder, progress)
         write_ply(target, result)
         return _summary(tokens, result)
 
@@ -65,10 +66,8 @@ def morph(arguments: Namespace) -> int:
     """Morph one shape into the next, as numbered point clouds and an animated preview."""
     encoding, morphing = _options(EncodeOptions, arguments), _options(MorphOptions, arguments)
     inputs, preview = [arguments.first, *arguments.others], arguments.output / animation.PREVIEW
-    axes, files = (
-        animation.up_axes(arguments.up, len(inputs)),
-        animation.frame_files(arguments.output, arguments.frames),
-    )
+    axes = animation.up_axes(arguments.up, len(inputs))
+    files = animation.frame_files(arguments.output, arguments.frames)
     protect_inputs(inputs, [*files, preview])
     shapes = [Tokens.load(path) if path.suffix.lower() == ".tokens" else read_shape(path) for path in inputs]
 
@@ -79,12 +78,11 @@ def morph(arguments: Namespace) -> int:
         stops = []
         for shape, axis, report in zip(shapes, axes, reports, strict=True):
             if isinstance(shape, Tokens):
-                stop = Stop(shape)
+                stops.append(Stop(shape, up=axis))
             else:
-                stop = Stop(backend.encode(shape, progress=report, **encoding), source=shape)
-            stops.append(animation.upright(stop, axis))
+                stops.append(Stop(backend.encode(shape, up=axis, progress=report, **encoding), source=shape))
         keys = backend.morph(stops, progress=matching, **morphing)
-        animation.write_frames(keys, stops, axes, files, writing)
+        animation.write_frames(keys, files, writing)
         animation.write_preview(keys, len(stops) - 1, preview, drawing)
     print(f"{files[0]} to {files[-1].name}: {_size(keys[0])} each\n{preview}: the morph, there and back")
     return 0

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -14,6 +14,13 @@ UP_AXES = ("y", "z")
 def check_up(up: str) -> None:
     if up not in UP_AXES:
         raise ShapeTokensError(f"the up axis must be y or z, not {up!r:.40}")
+
+
+def tilt(up: str, new_up: str, part: float = 1) -> np.ndarray:
+    """The turn about x, for column vectors, that takes one up axis to another, or a `part` of the way."""
+    angle = part * np.pi / 2 * (UP_AXES.index(new_up) - UP_AXES.index(up))
+    cos, sin = np.round([np.cos(angle), np.sin(angle)], 15)  # so that a quarter turn is exact
+    return np.array([[1, 0, 0], [0, cos, -sin], [0, sin, cos]])
 
 
 def _triples(values: np.ndarray, name: str, dtype: type) -> np.ndarray:
@@ -54,6 +61,10 @@ class Cloud:
         normals = None if self.normals is None else self.normals[index]
         attributes = {name: values[index] for name, values in self.attributes.items()}
         return Cloud(self.points[index], normals, attributes, self.exact, self.up)
+
+    def turned(self, turn: np.ndarray, centre: np.ndarray) -> Cloud:
+        normals = None if self.normals is None else self.normals @ turn.T
+        return replace(self, points=centre + (self.points - centre) @ turn.T, normals=normals)
 
 
 @dataclass(eq=False)

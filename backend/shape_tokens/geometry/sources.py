@@ -41,7 +41,7 @@ def as_shape(source: Source, up: str | None = None) -> Mesh | Cloud:
 def unit_cloud(shape: Mesh | Cloud, samples: int, seed: int) -> tuple[Cloud, np.ndarray, float]:
     """A shuffled cloud with a centred bounding box of diagonal 1, and the origin and scale that undo that."""
     if isinstance(shape, Mesh):
-        shape = sample_surface(Mesh(shape.vertices, shape.faces), samples, seed)
+        shape = sample_surface(Mesh(shape.vertices, shape.faces, up=shape.up), samples, seed)
     cloud = _usable(shape, samples, np.random.default_rng(seed))
     if len(cloud) < LEAST_POINTS:
         raise ShapeTokensError(f"a shape needs {LEAST_POINTS} distinct, finite points, and this has {len(cloud)}")
@@ -50,7 +50,7 @@ def unit_cloud(shape: Mesh | Cloud, samples: int, seed: int) -> tuple[Cloud, np.
     origin, scale = low / 2 + high / 2, float(np.hypot.reduce(high - low))
     if not 0 < scale < np.inf:
         raise ShapeTokensError("the shape has no size, or is too large to measure")
-    return Cloud((cloud.points - origin) / scale, cloud.normals, exact=cloud.exact), origin, scale
+    return Cloud((cloud.points - origin) / scale, cloud.normals, exact=cloud.exact, up=shape.up), origin, scale
 
 
 def _usable(cloud: Cloud, samples: int, rng: np.random.Generator) -> Cloud:

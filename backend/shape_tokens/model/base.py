@@ -67,7 +67,8 @@ class Network(nn.Module, ABC):
         """Tokens [k, d] of a cloud in random order. `count` is a wish: a model may have a fixed one."""
 
     @abstractmethod
-    def field(self, tokens: Tensor) -> Field: ...
+    def field(self, tokens: Tensor, up: str | None = None) -> Field:
+        """The flow of the tokens of a cloud whose up axis was `up`, by default the one that the model learned."""
 
     @property
     def device(self) -> torch.device:

@@ -1,9 +1,11 @@
 """One safetensors file is one model: its weights, with its architecture and settings in the header."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +23,24 @@ FORMAT_VERSION = 1
 HEADER_KEY = "shape_tokens"
 NEWER = "was made by a newer version of Shape Tokens: upgrade this one"
 DEFAULT_WEIGHTS = Path(__file__).parent.parent / "weights" / "default.safetensors"
+# Every default model that was ever released, by its latent space. Stored tokens need them, so none is removed.
+RELEASED = {"e1fe453f1384721b": DEFAULT_WEIGHTS}
 ARCHITECTURES: dict[str, type[Network]] = {
     AnchoredNetwork.architecture: AnchoredNetwork,
     GlobalNetwork.architecture: GlobalNetwork,
 }
+
+
+def find_checkpoint(model: str | PathLike[str] | None) -> Path:
+    """The file of the default model, of a released one's id, or at a path."""
+    if model is None:
+        return DEFAULT_WEIGHTS
+    path = RELEASED.get(str(model), Path(model))
+    if re.fullmatch("[0-9a-f]{16}", str(model)) and not path.exists():
+        raise ShapeTokensError(
+            f"this release has no model {model}, only {', '.join(RELEASED)}: upgrade, or give a checkpoint's path"
+        )
+    return path
 
 
 def save_network(network: Network, path: Path) -> None:

@@ -39,8 +39,18 @@ class Alignment:
         )
 
 
-def align(first: Points, second: Points, landmarks: np.ndarray, progress: Progress) -> tuple[Alignment, bool]:
-    """How to lay `first` on `second`, and whether that makes them the same. Unlike shapes stay as they stand."""
+def align(
+    first: Points, second: Points, landmarks: np.ndarray, tilt: np.ndarray, progress: Progress
+) -> tuple[Alignment, bool]:
+    """How to lay `first` on `second`, and whether that makes them the same.
+
+    `tilt` takes the first one's up axis to the second's. Unlike shapes are turned by that alone.
+    """
+    found, same = _align_upright(first, second.mapped(tilt.T), np.stack([landmarks[0], landmarks[1] @ tilt]), progress)
+    return Alignment(tilt @ found.matrix, tilt @ found.shift), same
+
+
+def _align_upright(first: Points, second: Points, landmarks: np.ndarray, progress: Progress) -> tuple[Alignment, bool]:
     fitter, fits = _Fitter(first, second), []
     for index, start in enumerate(starts := _promising_starts(first.positions, second.positions, landmarks)):
         progress(index / len(starts))

@@ -57,8 +57,8 @@ class Points(NamedTuple):
 class End:
     """Unit size is a root mean square distance of 1 from the centroid. Every length in this package is in it."""
 
-    def __init__(self, model: Model, stop: Stop, seed: int) -> None:
-        self.model, self.stop, self.seed = model, stop, seed
+    def __init__(self, model: Model, stop: Stop, up: str, seed: int) -> None:
+        self.model, self.stop, self.up, self.seed = model, stop, up, seed
         self.linear = stop.transform[:3, :3]
 
     def draw(self, count: int, progress: Progress = silent) -> Cloud:
@@ -68,12 +68,12 @@ class End:
         normals = cloud.normals @ np.linalg.inv(self.linear)  # as long as the area there has grown
         ranks = (GOLDEN * np.arange(len(cloud)) % 1) / np.linalg.norm(normals, axis=1)  # random ones would leave gaps
         kept = np.random.default_rng(self.seed).permutation(np.sort(ranks.argsort()[:count]))
-        return Cloud(self.stop.to_morph(cloud.points[kept]), unit(normals[kept]), exact=True)
+        return Cloud(self.stop.to_morph(cloud.points[kept]), unit(normals[kept]), exact=True, up=self.up)
 
     def tokens(self, progress: Progress = silent) -> Tokens:
-        """In the morph's coordinates. They are encoded again only if the stop is turned or stretched."""
+        """In the morph's coordinates. They are encoded again only if the stop turns, stretches or stands them anew."""
         tokens, scale = self.stop.tokens, self.linear[0, 0]
-        if scale > 0 and np.allclose(self.linear / scale, np.eye(3), atol=1e-6):
+        if scale > 0 and np.allclose(self.linear / scale, np.eye(3), atol=1e-6) and self.stop.up in (None, tokens.up):
             return replace(tokens, origin=self.stop.to_morph(tokens.origin), scale=float(tokens.scale * scale))
         cloud = self.draw(EncodeOptions(tokens=len(tokens)).samples, progress)
         return self.model.encode(cloud, tokens=len(tokens), seed=self.seed)

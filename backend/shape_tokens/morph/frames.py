@@ -16,7 +16,7 @@ def frame_at(frames: Sequence[Cloud], factor: float) -> Cloud:
     before, after = frames[index : index + 2]
     normals = None if before.normals is None else unit(lerp(before.normals, after.normals, part))
     attributes = {name: lerp(values, after.attributes[name], part) for name, values in before.attributes.items()}
-    return Cloud(lerp(before.points, after.points, part), normals, attributes)
+    return Cloud(lerp(before.points, after.points, part), normals, attributes, up=nearer(before.up, after.up, part))
 
 
 def locate(factor: float, spans: int) -> tuple[int, float]:
@@ -30,6 +30,10 @@ def locate(factor: float, spans: int) -> tuple[int, float]:
 
 def lerp(start: Any, end: Any, part: float | np.ndarray) -> Any:
     return (1 - part) * start + part * end
+
+
+def nearer(start: str, end: str, part: float) -> str:
+    return start if part < 0.5 else end
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

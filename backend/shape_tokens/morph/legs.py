@@ -7,14 +7,14 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from ..errors import ShapeTokensError
-from ..geometry.shapes import Cloud
+from ..geometry.shapes import Cloud, tilt
 from ..geometry.spacing import spread_evenly
 from ..options import EncodeOptions, MorphOptions
 from ..progress import Progress, stages
 from ..tokens import Tokens
 from .alignment import Alignment, align
 from .ends import End, Points
-from .frames import frame_at, lerp, locate
+from .frames import frame_at, lerp, locate, nearer
 from .stops import landmark_pairs
 from .warps import Crossing
 
@@ -58,14 +58,15 @@ class BlendedLeg(Leg):
         return self.model.decode(self.ends[0], points=count, seed=self.first.seed, progress=progress)
 
     def frames(self, start: Cloud, keys: list[int], progress: Progress) -> list[Cloud]:
-        frames = [start]
+        frames, (first, second) = [start], self.ends
         for key, report in zip(keys, stages(progress, *[1] * len(keys)), strict=True):
-            frame = self.model.decode(
-                self._blend(key / SPANS), points=len(start), seed=self.first.seed, progress=report
-            )
+            tokens = self._blend(key / SPANS)
+            frame = self.model.decode(tokens, points=len(start), seed=self.first.seed, progress=report)
+            # Tokens stand on one axis or the other, and frames tilt evenly from the first to the second.
+            frame = frame.turned(tilt(first.up, second.up, key / SPANS) @ tilt(tokens.up, first.up), tokens.origin)
             # Normals without a side would flip at random, and blend to nothing.
             agree = np.einsum("ij,ij->i", np.asarray(frame.normals), np.asarray(frames[-1].normals)) >= 0
-            frames.append(Cloud(frame.points, frame.normals * np.where(agree, 1, -1)[:, None]))
+            frames.append(Cloud(frame.points, frame.normals * np.where(agree, 1, -1)[:, None], up=frame.up))
         return frames[1:]
 
     def tokens(self, part: float, chosen: EncodeOptions, progress: Progress) -> Tokens:
@@ -74,7 +75,9 @@ class BlendedLeg(Leg):
     def _blend(self, part: float) -> Tokens:
         first, second = self.ends
         values, origin = lerp(first.values, second.values, part), lerp(first.origin, second.origin, part)
-        return Tokens(values, origin, lerp(first.scale, second.scale, part), first.space)
+        return Tokens(
+            values, origin, lerp(first.scale, second.scale, part), first.space, nearer(first.up, second.up, part)
+        )
 
 
 class MatchedLeg(Leg):
@@ -82,11 +85,11 @@ class MatchedLeg(Leg):
         return self.first.draw(count, progress)
 
     def frames(self, start: Cloud, keys: list[int], progress: Progress) -> list[Cloud]:
-        ends = self.first, self.second
+        first, second = ends = self.first, self.second
         aligning, moving = stages(progress, 2, 7 + len(keys))
         aligning(0)
         landmarks = np.stack([end.snap(marks) for end, marks in zip(ends, self.landmarks, strict=True)])
-        alignment, same = align(self.first.samples, self.second.samples, landmarks, aligning)
+        alignment, same = align(first.samples, second.samples, landmarks, tilt(first.up, second.up), aligning)
         if same:
             return self._follow(start, alignment, keys, moving)
         return self._cross(start, alignment, landmarks, keys, moving)
@@ -135,7 +138,9 @@ class MatchedLeg(Leg):
         first, second, part = self.first, self.second, key / SPANS
         points = alignment.apply(points, part)
         size, centre = lerp(first.size, second.size, part), lerp(first.centre, second.centre, part)
-        return Cloud(centre + size * points.positions.astype(float), points.normals)
+        return Cloud(
+            centre + size * points.positions.astype(float), points.normals, up=nearer(first.up, second.up, part)
+        )
 
 
 def _outward(first: Points, second: Points) -> tuple[int, int]:

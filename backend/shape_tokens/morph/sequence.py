@@ -16,7 +16,7 @@ from ..tokens import Tokens
 from .ends import End
 from .frames import lerp, locate
 from .legs import SPANS, leg_between
-from .stops import Stop
+from .stops import Stop, up_axes
 
 if TYPE_CHECKING:
     from ..operations import Model
@@ -49,7 +49,7 @@ def interpolate(model: Model, stops: list[Stop], factor: float, chosen: EncodeOp
 def _ends(model: Model, stops: list[Stop], seed: int) -> list[End]:
     for stop in stops:
         model.surface(stop.tokens)  # refuses another model's tokens before any work is done
-    return [End(model, stop, seed) for stop in stops]
+    return [End(model, stop, up, seed) for stop, up in zip(stops, up_axes(stops), strict=True)]
 
 
 def _paint(model: Model, stops: list[Stop], frames: list[Cloud]) -> None:

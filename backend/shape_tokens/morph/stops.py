@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..errors import ShapeTokensError
-from ..geometry.shapes import Cloud, Mesh
+from ..geometry.shapes import Cloud, Mesh, check_up
 from ..tokens import Tokens
 
 MAX_STOPS = 64
@@ -22,6 +22,9 @@ class Stop:
     `transform` places the shape in the morph's coordinates, and may turn, stretch and mirror it. Shapes are
     matched as they then stand, whatever their positions and sizes, and the morph travels from each to the next.
 
+    A shape that no transform places stands on its tokens' up axis, or on `up`. Between different axes the morph
+    tilts as it goes, so that each end stays in its own coordinates.
+
     Row i of `landmarks` goes to row i of the next stop's. A row of NaN, or a missing one, ties nothing.
     """
 
@@ -29,8 +32,11 @@ class Stop:
     transform: np.ndarray = field(default_factory=lambda: np.eye(4))  # [4, 4], for column vectors
     landmarks: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))  # [l, 3], on or near the surface
     source: Mesh | Cloud | None = None  # where the morph's colours come from
+    up: str | None = None  # in the morph's coordinates
 
     def __post_init__(self) -> None:
+        if self.up is not None:
+            check_up(self.up)
         for name in ("transform", "landmarks"):
             try:
                 object.__setattr__(self, name, np.asarray(getattr(self, name), float))
@@ -61,6 +67,14 @@ def as_stops(shapes: Sequence[Tokens | Stop]) -> list[Stop]:
     if not 2 <= len(shapes) <= MAX_STOPS:
         raise ShapeTokensError(f"a morph takes from 2 to {MAX_STOPS} shapes, not {len(shapes):,}")
     return [shape if isinstance(shape, Stop) else Stop(shape) for shape in shapes]
+
+
+def up_axes(stops: list[Stop]) -> list[str]:
+    """Each stop's, in the morph's coordinates. Shapes that are placed by transforms share a scene, and so an axis."""
+    axes = [stop.tokens.up for stop in stops]
+    if len(set(axes)) > 1 and any((stop.transform != np.eye(4)).any() for stop in stops):
+        axes = ["z"] * len(stops)
+    return [stop.up or axis for stop, axis in zip(stops, axes, strict=True)]
 
 
 def landmark_pairs(first: Stop, second: Stop) -> np.ndarray:

@@ -18,12 +18,12 @@ from .service import Service
 log = logging.getLogger(__name__)
 
 
-def serve(connection_file: Path, address: str, model_file: Path | None, device: str, parent: int | None) -> None:
+def serve(connection_file: Path, address: str, model_name: str | None, device: str, parent: int | None) -> None:
     """Serve until interrupted. `connection_file` is written last, so that it appearing means "ready"."""
     if parent is not None:
         threading.Thread(target=_exit_with, args=[parent], daemon=True).start()
     with closing(Listener(address, _key(connection_file))) as listener:
-        model = in_own_thread(load, model_file, device).result()
+        model = in_own_thread(load, model_name, device).result()
         if model.notice:
             log.warning(model.notice)
         listener.connection.save(connection_file)

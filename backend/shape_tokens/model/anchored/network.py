@@ -54,5 +54,5 @@ class AnchoredNetwork(Network):
         sides = choose_sides(AnchoredField(self.denoiser, rows), surfels, layout.owner, patches.source)
         return rows._replace(sides=torch.from_numpy(sides).float().to(self.device)).pack()
 
-    def field(self, tokens: Tensor) -> AnchoredField:
+    def field(self, tokens: Tensor, up: str | None = None) -> AnchoredField:
         return AnchoredField(self.denoiser, Rows.unpack(tokens))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ...errors import ShapeTokensError
+from ...geometry.shapes import check_up
 
 # A shape of unit diagonal, times this, has about the variance of the noise that the flow starts from.
 SPREAD = 6.0
@@ -21,8 +22,10 @@ class GlobalConfig:
     estimator_blocks: int = 3
     frequencies: int = 16  # of the Fourier features, along each axis
     max_frequency: float = 16.0  # in waves along the diagonal
+    up: str = "y"  # of the shapes that it learned from; any other shape is turned to match
 
     def __post_init__(self) -> None:
+        check_up(self.up)
         if self.width % self.heads:
             raise ShapeTokensError(f"the width, {self.width}, must be a multiple of the {self.heads} heads")
         if self.max_frequency <= 0:

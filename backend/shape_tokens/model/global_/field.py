@@ -21,19 +21,20 @@ class GlobalField(Field):
     surface_sigma = 0.02
     known_sigma = 4.0
 
-    def __init__(self, estimator: VelocityEstimator, tokens: Tensor) -> None:
-        self.estimator, self.device = estimator, tokens.device
+    def __init__(self, estimator: VelocityEstimator, tokens: Tensor, turn: Tensor) -> None:
+        """`turn` [3, 3] stands the shape as the estimator learned to see it. Every answer is turned back."""
+        self.estimator, self.turn, self.device = estimator, turn, tokens.device
         self.memories = estimator.remember(tokens[None])
         work, most = (CPU_WORK, 2048) if tokens.is_cpu else (GPU_WORK, 65_536)
         self.chunk = min(max(int(work / sum(weight.numel() for weight in estimator.parameters())), 256), most)
 
     def velocity(self, x: Tensor, t: float) -> Tensor:
         """Of points [n, 3] in the flow's own units, in which the shape's diagonal is `SPREAD`."""
-        return self.estimator(x[None, None], x.new_full((1, 1), t), self.memories)[0, 0]
+        return self.estimator(x[None, None] @ self.turn.T, x.new_full((1, 1), t), self.memories)[0, 0] @ self.turn
 
     def sample(self, count: int, steps: int, generator: torch.Generator, progress: Progress) -> tuple[Tensor, None]:
         steps = steps or STEPS
-        noise = torch.randn(count, 3, generator=generator, device=self.device)
+        noise = torch.randn(count, 3, generator=generator, device=self.device) @ self.turn
         # Paths bend most as they near the surface, so the steps shorten. The last goes straight to it.
         grid = [LAST_TIME * math.sin(math.pi / 2 * step / steps) for step in range(steps + 1)]
         x = heun(self.velocity, noise, grid, progress)

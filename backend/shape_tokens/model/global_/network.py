@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ...geometry.shapes import Cloud
+from ...geometry.shapes import Cloud, tilt
 from ...progress import Progress
 from ..base import Network
 from .config import GlobalConfig
@@ -27,8 +27,8 @@ class GlobalNetwork(Network):
         return self.config.token_width
 
     def tokenize(self, cloud: Cloud, count: int, seed: int, progress: Progress) -> Tensor:
-        points = torch.tensor(cloud.points[: self.config.points], dtype=torch.float32, device=self.device)
-        return self.tokenizer(points[None])[0]
+        upright = cloud.points[: self.config.points] @ tilt(cloud.up, self.config.up).T
+        return self.tokenizer(torch.tensor(upright[None], dtype=torch.float32, device=self.device))[0]
 
-    def field(self, tokens: Tensor) -> GlobalField:
-        return GlobalField(self.estimator, tokens)
+    def field(self, tokens: Tensor, up: str | None = None) -> GlobalField:
+        return GlobalField(self.estimator, tokens, tokens.new_tensor(tilt(up or self.config.up, self.config.up)))
