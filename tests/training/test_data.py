@@ -8,11 +8,11 @@ import torch
 import trimesh
 
 from shape_tokens import Cloud, Mesh, ShapeTokensError
-from shape_tokens_training.data import pools
 from shape_tokens_training.data.catalog import find_shapes
 from shape_tokens_training.data.loading import load_shape, to_unit
 from shape_tokens_training.data.samples import make_samples, vary
 from shape_tokens_training.data.synsets import SYNSETS
+from shape_tokens_training.loop import pools
 from shape_tokens_training.loop.team import Team
 from shape_tokens_training.presets import load_preset
 from shape_tokens_training.recipes import RECIPES
@@ -103,7 +103,7 @@ def source_of(preset, paths, **overrides):
 
 def test_processes_share_out_each_epoch_and_read_only_what_they_need(monkeypatch):
     read, shape = [], Cloud(np.random.default_rng(0).random((200, 3)))
-    monkeypatch.setattr(pools, "load_shape", lambda path: read.append(path) or shape)
+    monkeypatch.setattr(pools, "load_shape", lambda path, up: read.append(path) or shape)
     for total in (48, 50_000):
         source = source_of("shapenet-chair", list(range(total)), batch_size=4, pool_rows=16)
         for rank in range(2):
@@ -131,7 +131,19 @@ def test_a_clouds_three_samples_share_no_point():
 def test_upright_turns_keep_a_shape_upright(up):
     rng, axis = np.random.default_rng(0), "xyz".index(up)
     cone = trimesh.creation.cone(1, 5).apply_scale([1, 2, 1])
-    shape = to_unit(Mesh(np.roll(cone.vertices, axis - 2, 1), cone.faces))
-    turned = [vary(shape, up, "upright", 0, rng).vertices for _ in range(60)]
+    shape = to_unit(Mesh(np.roll(cone.vertices, axis - 2, 1), cone.faces, up=up))
+    turned = [vary(shape, "upright", 0, rng).vertices for _ in range(60)]
     assert len({vertices.round(6).tobytes() for vertices in turned}) == 8
     assert all(np.allclose(vertices[:, axis], shape.vertices[:, axis]) for vertices in turned)
+
+
+@pytest.mark.parametrize("model_up", "yz")
+def test_the_global_model_sees_every_file_upright(model_up, tmp_path):
+    tall_in_y, tall_in_z = trimesh.creation.box([1, 9, 1]), trimesh.creation.box([1, 1, 9])
+    tall_in_y.export(tmp_path / "a.obj")
+    np.save(tmp_path / "b.npy", trimesh.sample.sample_surface(tall_in_y, 500, seed=0)[0])
+    tall_in_z.export(tmp_path / "c.stl")
+    tall_in_z.export(tmp_path / "unusual.obj")
+    for name, up in [("a.obj", "auto"), ("b.npy", "auto"), ("c.stl", "auto"), ("unusual.obj", "z")]:
+        _, rows = source_of("laptop", [tmp_path / name], **{"up": up, "network.up": model_up})(0)
+        assert "xyz"[np.ptp(rows.first[0], axis=0).argmax()] == model_up

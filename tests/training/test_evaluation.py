@@ -77,6 +77,12 @@ def test_the_command_scores_clouds_by_category(pc15k, tmp_path, capsys):
     assert "chair" in said.out and np.asarray(Image.open(tmp_path / "sheet.png")).std() > 10
 
 
+def test_each_checkpoints_scores_go_beside_it(train, pc15k, tmp_path):
+    assert train("global", pc15k, tmp_path, "--max-steps 1") == 0
+    assert main([f"--model={tmp_path / 'best.safetensors'}", f"--data={pc15k / '03001627'}", "--points=2048"]) == 0
+    assert json.loads((tmp_path / "evaluation" / "scores.json").read_text())["all"]["count"] == 2
+
+
 def test_the_command_scores_surfaces_where_there_are_meshes(raw_shapenet, tmp_path):
     assert (
         main(["--data", str(raw_shapenet), "--out", str(tmp_path), "--limit=1", "--tokens=512", "--points=4096"]) == 0

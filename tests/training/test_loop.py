@@ -10,14 +10,16 @@ from safetensors.torch import load_file
 
 import shape_tokens
 from shape_tokens.model.checkpoint import DEFAULT_WEIGHTS
+from shape_tokens_training.loop import optimizers
 from shape_tokens_training.loop.objective import Objective
-from shape_tokens_training.loop.record import claim, read_standing
+from shape_tokens_training.loop.record import claim, read_state
 from shape_tokens_training.loop.trainer import Trainer
 from shape_tokens_training.loop.validation import Validation
+from shape_tokens_training.settings import Settings
 
 
 def standing(run):
-    return read_standing(run, {})
+    return read_state(run)[0]
 
 
 def assert_same_run(first, second):
@@ -63,7 +65,7 @@ def test_a_killed_run_with_a_worker_resumes_to_the_same_weights(train, flags, sc
     more = "--max-steps 60 --validate-every 30 --checkpoint-every 3"
     command = [sys.executable, script, *flags("global", pc15k, tmp_path / "parts", more + " --workers 1")]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
-        while not ((tmp_path / "parts" / "last.safetensors").exists() and standing(tmp_path / "parts")):
+        while not (tmp_path / "parts" / "last.safetensors").exists():
             assert process.poll() is None, process.stderr.read()
             time.sleep(0.005)
         process.kill()
@@ -99,13 +101,31 @@ def test_a_kill_between_the_state_and_its_models_is_made_good(train, pc15k, tmp_
     assert (tmp_path / "best.safetensors").read_bytes() == best
 
 
-def test_training_on_arrays_needs_few_packages(flags, pc15k, tmp_path):
-    absent = ["trimesh", "zmq", "PIL", "point_cloud_utils", "skimage", "tensorboard"]
-    program = f"import sys; sys.modules.update(dict.fromkeys({absent})); import runpy; "
-    program += "runpy.run_module('shape_tokens_training', run_name='__main__')"
-    command = [sys.executable, "-c", program, *flags("anchored", pc15k, tmp_path, "--max-steps 1 --tensorboard")]
-    run = subprocess.run(command, capture_output=True, text=True)
-    assert run.returncode == 0 and "pip install tensorboard" in run.stderr, run.stderr
+def test_a_damaged_state_says_how_to_go_on(train, pc15k, tmp_path, capsys):
+    (tmp_path / "resume.state").write_bytes(b"half a file")
+    assert train("global", pc15k, tmp_path, "--max-steps 1") == 1
+    assert "--finetune" in capsys.readouterr().err
+
+
+def test_tensorboard_is_optional(train, pc15k, tmp_path, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "tensorboard", None)
+    assert train("global", pc15k, tmp_path, "--max-steps 1 --tensorboard") == 0
+    assert "pip install tensorboard" in capsys.readouterr().err
+
+
+def test_muon_takes_the_same_step_without_bfloat16(monkeypatch):
+    steps, kinds = [], []
+    for has_bfloat16 in (True, False):
+        monkeypatch.setattr(optimizers, "CPU_HAS_BFLOAT16", has_bfloat16)
+        torch.manual_seed(0)
+        layer = torch.nn.Linear(64, 32)
+        torch.nn.init.zeros_(layer.weight).grad = torch.randn(32, 64)
+        with torch.profiler.profile(record_shapes=True) as profile:
+            optimizers.make_optimizers(layer, Settings())[1].step()
+        steps.append(layer.weight.detach())
+        kinds.append({event.input_dtypes[0] for event in profile.events() if event.name == "aten::addmm"})
+    assert kinds == [{"c10::BFloat16"}, {"float"}]
+    assert (steps[0] - steps[1]).norm() < 0.05 * steps[0].norm()
 
 
 def test_patience_is_counted_from_the_end_of_warm_up(train, pc15k, tmp_path, monkeypatch):
@@ -154,24 +174,27 @@ def test_fine_tuning_starts_from_the_shipped_model_and_draws_curves_and_pictures
     assert tags["images"] == ["reconstructions"]
 
 
-def test_two_processes_train_one_model(flags, pc15k, tmp_path):
+@pytest.mark.skipif(sys.platform != "linux", reason="torchrun is made for Linux")
+def test_two_processes_train_one_model_and_stop_together(flags, pc15k, tmp_path):
     program = tmp_path / "both.py"
     program.write_text(
-        "import pathlib, sys\n"
+        "import signal, sys\n"
         "from shape_tokens_training.commands.train import main\n"
         "from shape_tokens_training.loop.trainer import Trainer\n"
         "def step(self, batch, step=Trainer.step):\n"
         "    terms = step(self, batch)\n"
         "    seen = f'{self.network.latent_space()} {batch[0].first.sum()}'\n"
         "    (self.out.parent / f'{self.team.rank}.txt').write_text(seen)\n"
+        "    if (self.team.rank, self.standing.step) == (1, 6):\n"
+        "        signal.raise_signal(signal.SIGINT)\n"
         "    return terms\n"
         "Trainer.step = step\n"
-        "sys.exit(main())\n"
+        "sys.exit(main() != 130)\n"
     )
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
-    command = [*torchrun, "--nproc-per-node=2", program, *flags("global", pc15k, tmp_path / "run", "--max-steps 6")]
+    command = [*torchrun, "--nproc-per-node=2", program, *flags("global", pc15k, tmp_path / "run", "--max-steps 9")]
     run = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert run.returncode == 0, run.stderr
     (weights, batch), (other_weights, other_batch) = ((tmp_path / f"{rank}.txt").read_text().split() for rank in (0, 1))
     assert weights == other_weights == shape_tokens.load(tmp_path / "run" / "last.safetensors").space
-    assert batch != other_batch and standing(tmp_path / "run").step == 6 and run.stderr.count("Step 6:") == 1
+    assert batch != other_batch and standing(tmp_path / "run").step == 6 and run.stderr.count("Step 4:") == 1

@@ -9,9 +9,9 @@ from shape_tokens.model.checkpoint import ARCHITECTURES
 from shape_tokens.model.global_.config import SPREAD
 from shape_tokens_training.data.catalog import find_shapes
 from shape_tokens_training.data.patches import Examples
-from shape_tokens_training.data.pools import TRAINING, Source, training_batches
 from shape_tokens_training.data.samples import Samples
 from shape_tokens_training.loop.objective import Objective
+from shape_tokens_training.loop.pools import TRAINING, Source, training_batches
 from shape_tokens_training.loop.team import Team
 from shape_tokens_training.losses.anchored import anchored_losses
 from shape_tokens_training.losses.global_ import draw_times, global_losses

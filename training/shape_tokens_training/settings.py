@@ -6,8 +6,10 @@ from difflib import get_close_matches
 from typing import Any, TypeVar
 
 from shape_tokens import ShapeTokensError
+from shape_tokens.geometry.shapes import UP_AXES
 
 T = TypeVar("T")
+UP_CHOICES = ("auto", *UP_AXES)
 
 
 def setting(default: Any, help: str, *, low: float = 0, high: float = math.inf, choices: tuple[str, ...] = ()) -> Any:
@@ -20,7 +22,7 @@ class Settings:
     seed: int = setting(0, "The same seed gives the same run", high=2**31 - 1)
 
     categories: str = setting("", "Names or synsets, with commas between them; all of them if empty")
-    up: str = setting("y", "The data's up axis, for pictures and augmentation", choices=("y", "z"))
+    up: str = setting("auto", "The data's up axis; auto is that of each file's format", choices=UP_CHOICES)
     generated_share: float = setting(0.0, "Share of shapes that are generated; all of them without --data", high=1)
     batch_size: int = setting(512, "Rows a step in each process: tokens (anchored) or shapes (global)", low=1)
     pool_rows: int = setting(150_000, "About how many rows each process holds in memory and shuffles", low=1)

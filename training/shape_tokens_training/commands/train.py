@@ -59,14 +59,10 @@ def _add_settings(parser: argparse.ArgumentParser, plan: Plan) -> None:
         group = parser.add_argument_group(f"{prefix[:-1] or 'run'} settings, with the preset's values")
         for spec in fields(table):
             name, value = prefix + spec.name, getattr(table, spec.name)
-            how: dict[str, Any] = (
-                {"action": argparse.BooleanOptionalAction}
-                if isinstance(value, bool)
-                else {
-                    "type": str if isinstance(value, str) else _number,
-                    "metavar": type(spec.default).__name__.upper(),
-                }
-            )
+            kind = "|".join(spec.metadata.get("choices", ())) or type(spec.default).__name__.upper()
+            how: dict[str, Any] = {"type": str if isinstance(value, str) else _number, "metavar": kind}
+            if isinstance(value, bool):
+                how = {"action": argparse.BooleanOptionalAction}
             flag, text = "--" + name.replace("_", "-"), f"{spec.metadata.get('help', '')} ({value!r})"
             group.add_argument(flag, dest=name, default=argparse.SUPPRESS, help=text, **how)
 

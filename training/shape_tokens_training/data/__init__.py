@@ -1,1 +1,1 @@
-"""Where training shapes come from, and how they become batches."""
+"""Where training shapes come from, and the examples that are cut from them."""

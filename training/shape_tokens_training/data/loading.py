@@ -1,18 +1,25 @@
 """Read a shape as a network sees it, and find the files that cannot be read."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from shape_tokens import Cloud, Mesh, ShapeTokensError
 from shape_tokens.files import read_shape
+from shape_tokens.geometry.shapes import tilt
 from shape_tokens.geometry.sources import unit_cloud
 
 MIN_POINTS, MAX_POINTS = 64, 250_000
 
 
-def load_shape(path: Path) -> Mesh | Cloud:
+def load_shape(path: Path, up: str = "auto") -> Mesh | Cloud:
+    """At unit size. `up` replaces the up axis of the file's format."""
     shape = read_shape(path)
+    if up != "auto":
+        shape.up = up
+    elif path.suffix.lower() == ".npy":  # as in ShapeNet's PC15k
+        shape.up = "y"
     try:
         return to_unit(shape)
     except ShapeTokensError as error:
@@ -33,18 +40,26 @@ def to_unit(shape: Mesh | Cloud) -> Mesh | Cloud:
     if isinstance(shape, Mesh):
         shape = with_surface_only(shape)
         centre, diagonal = bounds_of(shape.vertices)
-        return Mesh((shape.vertices - centre) / diagonal, shape.faces)
+        return Mesh((shape.vertices - centre) / diagonal, shape.faces, up=shape.up)
     cloud = unit_cloud(shape, MAX_POINTS, 0)[0]
     if len(cloud) < MIN_POINTS:
         raise ShapeTokensError(f"it has {len(cloud)} distinct points, and training needs {MIN_POINTS}")
     return cloud
 
 
+def stand(shape: Mesh | Cloud, up: str) -> Mesh | Cloud:
+    """A centred shape, turned from its own up axis to `up`."""
+    turn = tilt(shape.up, up)
+    if isinstance(shape, Mesh):
+        return replace(shape, vertices=shape.vertices @ turn.T, up=up)
+    return replace(shape.turned(turn, np.zeros(3)), up=up)
+
+
 def with_surface_only(mesh: Mesh) -> Mesh:
     """Without the faces that have no area, and the vertices that no face uses."""
     faces = mesh.faces[mesh.face_geometry()[-1] > 0]
     used = np.bincount(faces.ravel(), minlength=len(mesh.vertices)) > 0
-    return Mesh(mesh.vertices[used], (used.cumsum() - 1)[faces])
+    return Mesh(mesh.vertices[used], (used.cumsum() - 1)[faces], up=mesh.up)
 
 
 def bounds_of(points: np.ndarray) -> tuple[np.ndarray, float]:

@@ -29,12 +29,12 @@ def make_samples(shape: Mesh | Cloud, points: int, targets: int, rng: Generator)
     return Samples(*np.split(drawn[None].astype(np.float32), [points, 2 * points], axis=1))
 
 
-def vary(shape: Mesh | Cloud, up: str, turns: str, stretch: float, rng: Generator) -> Mesh | Cloud:
+def vary(shape: Mesh | Cloud, turns: str, stretch: float, rng: Generator) -> Mesh | Cloud:
     """A stretched copy of unit diagonal, mirrored and given quarter turns: none, "upright" ones, or "any"."""
-    free = {"none": [], "upright": [axis for axis in range(3) if axis != "xyz".index(up)], "any": [0, 1, 2]}[turns]
+    free = {"none": [], "upright": [0, 2 if shape.up == "y" else 1], "any": [0, 1, 2]}[turns]
     axes, factors = np.arange(3), np.exp(rng.uniform(-stretch, stretch, 3))
     axes[free] = rng.permutation(axes[free])
     factors[free] *= rng.choice([-1, 1], len(free))
     if isinstance(shape, Mesh):
-        return to_unit(Mesh(shape.vertices[:, axes] * factors, shape.faces))
-    return to_unit(Cloud(shape.points[:, axes] * factors))
+        return to_unit(Mesh(shape.vertices[:, axes] * factors, shape.faces, up=shape.up))
+    return to_unit(Cloud(shape.points[:, axes] * factors, up=shape.up))

@@ -38,11 +38,11 @@ class Report:
         }
 
 
-def evaluate(model: Model, entries: list[Entry], tokens: int, points: int, steps: int, seed: int) -> Report:
+def evaluate(model: Model, entries: list[Entry], up: str, tokens: int, points: int, steps: int, seed: int) -> Report:
     report = Report()
     for entry in tqdm(entries, "Scoring", unit="shape", disable=None):
         try:
-            source = load_shape(entry.path)
+            source = load_shape(entry.path, up)
         except ShapeTokensError as error:
             report.faults[entry.name] = str(error)
             continue

@@ -1,8 +1,13 @@
 """Shapes beside their reconstructions."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from PIL.Image import Image
 
 from shape_tokens import Cloud, Mesh
+from shape_tokens.picture import draw
+
+from ..data.loading import stand
 
 
 class Pair(NamedTuple):
@@ -11,10 +16,8 @@ class Pair(NamedTuple):
     labels: tuple[str, str] = ("input", "reconstruction")
 
 
-def draw_sheet(pairs: list[Pair], up: str, size: int) -> Any:
-    """A Pillow image, three pairs wide."""
-    from shape_tokens.picture import draw  # training with no pictures needs no Pillow
-
-    shapes = [shape for pair in pairs for shape in (pair.source, pair.result)]
+def draw_sheet(pairs: list[Pair], size: int) -> Image:
+    """Three pairs wide, each upright."""
+    shapes = [stand(shape, "y") for pair in pairs for shape in (pair.source, pair.result)]
     labels = [label for pair in pairs for label in pair.labels]
-    return draw(shapes, labels=labels, size=size, columns=min(len(shapes), 6), up=up)
+    return draw(shapes, labels=labels, size=size, columns=min(len(shapes), 6), up="y")

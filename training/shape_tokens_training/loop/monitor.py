@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from PIL.Image import Image
 from torch import Tensor
 from tqdm import tqdm
 
@@ -36,7 +37,7 @@ class Monitor:
         if step % CURVE_EVERY == 0:
             self._average(step)
 
-    def validated(self, step: int, terms: dict[str, float], best: bool, picture: Callable[[], Any]) -> None:
+    def validated(self, step: int, terms: dict[str, float], best: bool, picture: Callable[[], Image]) -> None:
         self._average(step)
         details = ", ".join(f"{name} {value:.4g}" for name, value in terms.items() if name != "total")
         summary = f"training {self.training_loss:.5g}, validation {terms['total']:.5g} ({details})"

@@ -7,8 +7,8 @@ from torch import Tensor, nn
 
 from shape_tokens.model.base import Network
 
-from ..data.pools import Batch
 from ..recipes.base import Recipe
+from .pools import Batch
 
 
 class Objective(nn.Module):

@@ -1,11 +1,30 @@
 """The optimisers and the schedule of their rate."""
 
+from collections.abc import Callable
+from typing import Any
+
 import torch
-from torch import nn
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+from shape_tokens.model.devices import CPU_HAS_BFLOAT16
 
 from ..settings import Settings
 
 SMALLEST_SIDE = 32  # of a matrix that counts as large
+
+
+class Float32Muon(torch.optim.Muon):
+    """Torch's Muon always multiplies in bfloat16, which takes ten times a whole step on a CPU that lacks it."""
+
+    def step(self, closure: Any = None) -> Any:
+        with _StayInFloat32():
+            return super().step(closure)
+
+
+class _StayInFloat32(TorchFunctionMode):
+    def __torch_function__(self, function: Callable, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
+        return args[0].clone() if function is Tensor.bfloat16 else function(*args, **kwargs or {})
 
 
 def make_optimizers(network: nn.Module, settings: Settings) -> list[torch.optim.Optimizer]:
@@ -20,7 +39,8 @@ def make_optimizers(network: nn.Module, settings: Settings) -> list[torch.optim.
 
     optimizers = [adamw(rest, 0)]
     if large and settings.optimizer == "muon":
-        optimizers.append(torch.optim.Muon(large, weight_decay=settings.weight_decay, adjust_lr_fn="match_rms_adamw"))
+        muon = Float32Muon if large[0].is_cpu and not CPU_HAS_BFLOAT16 else torch.optim.Muon
+        optimizers.append(muon(large, weight_decay=settings.weight_decay, adjust_lr_fn="match_rms_adamw"))
     elif large:
         optimizers.append(adamw(large, settings.weight_decay))
     return optimizers

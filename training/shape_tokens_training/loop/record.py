@@ -1,23 +1,20 @@
 """A run's folder: its best and last models, and all that it takes to carry on as if it had never stopped."""
 
-import json
 import math
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import torch
 from filelock import FileLock, Timeout
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
+from torch import Tensor
+from torch.optim import Optimizer
 
 from shape_tokens import ShapeTokensError
-from shape_tokens.files import atomic_write
 from shape_tokens.model.base import Network
-from shape_tokens.model.checkpoint import save_network
+from shape_tokens.model.checkpoint import read_weights, save_network, write_weights
 
 from ..settings import RESUMABLE
 
@@ -50,38 +47,14 @@ def claim(folder: Path) -> Iterator[None]:
         yield
 
 
-def read_standing(folder: Path, identity: dict[str, Any]) -> Standing | None:
-    """Of the run in `folder`, if there is one. A different run is never written over."""
-    if not (folder / STATE).exists():
-        if (folder / BEST).exists() or (folder / LAST).exists():
-            raise ShapeTokensError(f"{folder} holds a model but no {STATE} to continue from: choose another --out")
-        return None
-    try:
-        with safe_open(folder / STATE, "pt") as file:
-            standing = Standing(**json.loads(file.metadata()["standing"]))
-    except (SafetensorError, OSError, LookupError, TypeError, ValueError) as error:
-        raise ShapeTokensError(f"{folder / STATE} is damaged: use --finetune with its {LAST} in a new run") from error
-    changes = [
-        f"{name} was {standing.identity.get(name)!r} and is now {value!r}"
-        for name, value in identity.items()
-        if name not in RESUMABLE and standing.identity.get(name) != value
-    ]
-    if changes:
-        raise ShapeTokensError(f"{folder} holds a different run ({'; '.join(changes[:3])}): choose another --out")
-    standing.identity = identity
-    return standing
-
-
-def save_state(folder: Path, standing: Standing, network: Network, optimizers: list[torch.optim.Optimizer]) -> None:
+def save_state(folder: Path, standing: Standing, network: Network, optimizers: list[Optimizer]) -> None:
     tensors = {f"network/{name}": weight for name, weight in network.state_dict().items()}
     for number, optimizer in enumerate(optimizers):
         for index, state in optimizer.state_dict()["state"].items():
             tensors |= {f"{number}/{index}/{name}": value for name, value in state.items()}
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise ShapeTokensError(f"training has diverged by step {standing.step:,}; the checkpoints are from before it")
-    with atomic_write(folder / STATE) as temporary:
-        tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-        save_file(tensors, temporary, {"standing": json.dumps(asdict(standing))})
+    write_weights(folder / STATE, {"standing": asdict(standing)}, tensors)
     save_models(folder, standing, network)
 
 
@@ -91,11 +64,37 @@ def save_models(folder: Path, standing: Standing, network: Network) -> None:
         save_network(network, folder / BEST)
 
 
-def load_state(folder: Path, network: Network, optimizers: list[torch.optim.Optimizer]) -> None:
+def read_state(folder: Path) -> tuple[Standing, dict[str, Tensor]]:
+    try:
+        with read_weights(folder / STATE) as (header, tensors):
+            return Standing(**header["standing"]), tensors
+    except ShapeTokensError as error:
+        raise ShapeTokensError(f"{error}. Start a new run with --finetune {folder / LAST}") from error
+
+
+def resume(folder: Path, identity: dict[str, Any], network: Network, optimizers: list[Optimizer]) -> Standing | None:
+    """Restore the run in `folder`, if there is one. A different run is never written over."""
+    if not (folder / STATE).exists():
+        if (folder / BEST).exists() or (folder / LAST).exists():
+            raise ShapeTokensError(f"{folder} holds a model but no {STATE} to continue from: choose another --out")
+        return None
+    standing, tensors = read_state(folder)
+    changes = [
+        f"{name} was {standing.identity.get(name)!r} and is now {value!r}"
+        for name, value in identity.items()
+        if name not in RESUMABLE and standing.identity.get(name) != value
+    ]
+    if changes:
+        raise ShapeTokensError(f"{folder} holds a different run ({'; '.join(changes[:3])}): choose another --out")
+    _restore(tensors, network, optimizers)
+    return replace(standing, identity=identity)
+
+
+def _restore(tensors: dict[str, Tensor], network: Network, optimizers: list[Optimizer]) -> None:
     parts: dict[str, dict] = defaultdict(dict)
-    for key, tensor in load_file(folder / STATE).items():
+    for key, tensor in tensors.items():
         owner, _, name = key.partition("/")
-        parts[owner][name] = tensor.clone()  # the file is about to be replaced
+        parts[owner][name] = tensor
     network.load_state_dict(parts["network"])
     for number, optimizer in enumerate(optimizers):
         state: dict[int, dict] = defaultdict(dict)

@@ -46,6 +46,14 @@ class Team:
         distributed.all_gather(texts, mine)
         return [json.loads(text.cpu().numpy().tobytes()) for text in texts]
 
+    def any(self, flag: bool) -> bool:
+        """Whether any process says so. A signal reaches each at its own moment, and all must stop at one step."""
+        if self.size == 1:
+            return flag
+        votes = torch.tensor(int(flag), device=self.device)
+        distributed.all_reduce(votes)
+        return bool(votes)
+
     def share_gradients(self, module: nn.Module) -> nn.Module:
         return nn.parallel.DistributedDataParallel(module) if self.size > 1 else module
 

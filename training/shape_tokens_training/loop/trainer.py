@@ -1,7 +1,5 @@
 """One run, from its plan to its last checkpoint."""
 
-import hashlib
-import json
 import logging
 import math
 from contextlib import closing, nullcontext
@@ -16,16 +14,16 @@ from shape_tokens import ShapeTokensError
 from shape_tokens.model.base import Network
 from shape_tokens.model.checkpoint import ARCHITECTURES, load_network
 
-from ..data.catalog import Entry, find_shapes
-from ..data.pools import TRAINING, VALIDATION, Batch, Source, steps_for, training_batches
-from ..data.splits import find_faults, report_faults, training_paths
+from ..data.faults import report_faults
 from ..recipes import RECIPES
 from ..settings import Plan
+from .files import choose_entries, digest, find_faults, training_paths
 from .interrupts import polite_interrupts
 from .monitor import Monitor
 from .objective import Objective
 from .optimizers import learning_rate, make_optimizers
-from .record import BEST, Standing, claim, load_state, read_standing, save_models, save_state
+from .pools import TRAINING, VALIDATION, Batch, Source, steps_for, training_batches
+from .record import BEST, Standing, claim, resume, save_models, save_state
 from .team import Team
 from .validation import Validation
 
@@ -45,14 +43,9 @@ class Trainer:
         self.optimizers = make_optimizers(self.network, settings)
         recipe = RECIPES[settings.architecture](replace(plan, network=self.network.config))
 
-        entries = [entry for entry in find_shapes(data, settings.categories) if entry.split != "test"] if data else []
-        if settings.categories and not data:
-            log.warning("With no --data, this run trains on generated shapes and not on: %s", settings.categories)
-        if data and not entries:
-            raise ShapeTokensError(f"every shape in {data} is in the test split: put some in a folder called train")
-        identity = recipe.plan.flat() | {"data": _digest(entries), "finetune": bool(finetune), "processes": team.size}
-        if standing := read_standing(out, identity):
-            load_state(out, self.network, self.optimizers)
+        entries = choose_entries(data, settings.categories)
+        identity = recipe.plan.flat() | {"data": digest(entries), "finetune": bool(finetune), "processes": team.size}
+        standing = resume(out, identity, self.network, self.optimizers)
         if len(set(team.gather(standing and standing.step))) > 1:
             raise ShapeTokensError(f"the machines see different runs in {out}: it must be on a disk that they share")
         self.standing = standing or Standing(identity, find_faults(entries, team))
@@ -96,7 +89,7 @@ class Trainer:
                 monitor.trained(standing.step, terms)
                 if due := standing.step % self.validate_every == 0 or standing.step == self.last_step:
                     self._validate(monitor)
-                stop = interrupted.is_set()
+                stop = team.any(interrupted.is_set())
                 if not due and (stop or standing.step % settings.checkpoint_every == 0):
                     self._checkpoint(batch)
                 if stop:
@@ -168,9 +161,3 @@ def _first_network(plan: Plan, finetune: Path | None) -> Network:
     if network.architecture != plan.settings.architecture:
         raise ShapeTokensError(f"{finetune} holds the {network.architecture} model: choose a preset that trains it")
     return network
-
-
-def _digest(entries: list[Entry]) -> str:
-    """Tells one set of files from another, wherever its folder has been moved."""
-    listing = [(entry.name, entry.path.is_file() and entry.path.stat().st_size) for entry in entries]
-    return f"{len(entries)} files ({hashlib.sha256(json.dumps(listing).encode()).hexdigest()[:8]})"

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from shape_tokens import Cloud, Mesh, ShapeTokensError
 
+from ..data.loading import stand
 from ..data.samples import make_samples, vary
 from ..losses.global_ import draw_times, global_losses
 from ..settings import setting
@@ -41,9 +42,9 @@ class GlobalRecipe(Recipe):
         return {"shape": 1}
 
     def make_rows(self, shape: Mesh | Cloud, kind: str, rng: Generator, *, augment: bool) -> tuple[str, Rows]:
-        config = self.plan.examples
+        config, shape = self.plan.examples, stand(shape, self.plan.network.up)
         if augment and (config.turns != "none" or config.stretch):
-            shape = vary(shape, self.plan.settings.up, config.turns, config.stretch, rng)
+            shape = vary(shape, config.turns, config.stretch, rng)
         return kind, make_samples(shape, config.points, config.flow_points, rng)
 
     def losses(self, network: Any, rows: Rows) -> dict[str, Tensor]:

@@ -1,5 +1,7 @@
-"""The files that a run may use, and an account of those that it may not."""
+"""The files that a run trains and validates on."""
 
+import hashlib
+import json
 import logging
 from pathlib import Path
 
@@ -7,34 +9,40 @@ from tqdm import tqdm
 
 from shape_tokens import ShapeTokensError
 
-from ..loop.team import Team
-from .catalog import Entry
-from .loading import fault_of
-from .workers import map_ahead
+from ..data.catalog import Entry, find_shapes
+from ..data.faults import strays
+from ..data.loading import fault_of
+from ..data.workers import map_ahead
+from .team import Team
 
 log = logging.getLogger(__name__)
 
 
+def choose_entries(data: Path | None, categories: str) -> list[Entry]:
+    """All but the test split, which a run never opens."""
+    if data is None:
+        if categories:
+            log.warning("With no --data, this run trains on generated shapes and not on: %s", categories)
+        return []
+    entries = [entry for entry in find_shapes(data, categories) if entry.split != "test"]
+    if not entries:
+        raise ShapeTokensError(f"every shape in {data} is in the test split: put some in a folder called train")
+    return entries
+
+
+def digest(entries: list[Entry]) -> str:
+    """Tells one set of files from another, wherever its folder has been moved."""
+    listing = [(entry.name, entry.path.is_file() and entry.path.stat().st_size) for entry in entries]
+    return f"{len(entries)} files ({hashlib.sha256(json.dumps(listing).encode()).hexdigest()[:8]})"
+
+
 def find_faults(entries: list[Entry], team: Team) -> dict[str, str]:
-    """Read every file once, so that none fails hours into a run. The faults are by name."""
+    """Read every file once, so that none fails hours into a run."""
     mine = entries[team.rank :: team.size]
     with map_ahead(fault_of, [entry.path for entry in mine], team.workers) as faults:
         shown = tqdm(faults, "Checking", len(mine), leave=False, unit="file", disable=team.quiet)
         found = {entry.name: fault for entry, fault in zip(mine, shown, strict=True) if fault}
     return dict(sorted(item for part in team.gather(found) for item in part.items())) | strays(entries)
-
-
-def strays(entries: list[Entry]) -> dict[str, str]:
-    return {
-        entry.name: f"{entry.path} is outside the train, val and test folders" for entry in entries if not entry.split
-    }
-
-
-def report_faults(faults: dict[str, str], total: int) -> None:
-    for fault in faults.values():
-        log.warning("Skipped: %s", fault)
-    if faults:
-        log.warning("Skipped %d of %d files", len(faults), total)
 
 
 def training_paths(entries: list[Entry], faults: dict[str, str]) -> tuple[list[Path], list[Path]]:

@@ -16,11 +16,11 @@ import torch
 from shape_tokens import Cloud, Mesh
 from shape_tokens.geometry.sampling import GOLDEN
 
-from ..loop.team import Team
+from ..data.generated import generate_shape
+from ..data.loading import load_shape, to_unit
+from ..data.workers import map_ahead
 from ..recipes.base import Recipe, Rows, take
-from .generated import generate_shape
-from .loading import load_shape, to_unit
-from .workers import map_ahead
+from .team import Team
 
 Pool = dict[str, Rows]  # by kind
 Batch = list[Rows]  # one part for each kind
@@ -41,7 +41,7 @@ class Source:
         if not self.paths or (self.stream == TRAINING and rng.random() < settings.generated_share):
             return to_unit(generate_shape(rng))
         epoch, place = divmod(number, len(self.paths))
-        return load_shape(self.paths[_order(settings.seed, epoch, len(self.paths))[place]])
+        return load_shape(self.paths[_order(settings.seed, epoch, len(self.paths))[place]], settings.up)
 
     def __call__(self, number: int) -> tuple[str, Rows]:
         rng = np.random.default_rng([self.recipe.plan.settings.seed, self.stream, number])
