@@ -1,5 +1,6 @@
 """The wheels that came in the add-on's zip."""
 
+import re
 import zipfile
 from importlib.metadata import Distribution, PathDistribution
 from pathlib import Path
@@ -13,6 +14,13 @@ def library_wheel() -> Path:
 
 def library() -> Distribution:
     return PathDistribution(next(it for it in zipfile.Path(library_wheel()).iterdir() if it.suffix == ".dist-info"))
+
+
+def requirements(extra: str = "") -> list[str]:
+    """The names of the packages that the library needs, or of those that an extra adds."""
+    lines = (line.partition(";") for line in library().requires or [])
+    wanted = f"extra == '{extra}'" if extra else ""
+    return [re.split(r"[^\w.-]", package)[0] for package, _, marker in lines if marker.strip() == wanted]
 
 
 def pip() -> Path:

@@ -3,25 +3,27 @@
 Finding out means reading the geometry, which is too slow for a redraw: a timer does it once the scene rests.
 """
 
+import time
+
 import bpy
 
 from shape_tokens import ShapeTokensError
 
-from .scene import reading, record
+from .scene import changes, reading, record
 from .tasks import counted
 
 REST_SECONDS = 0.4
 MAX_WATCHED_VERTICES = 200_000  # beyond this the check would be felt, so it waits for the next job
 
 _verdict: tuple[int, str, str] | None = None  # the object's uid, the words and their icon
-_changed = True
+_changed: float | None = None  # when, if it was after the verdict
 
 
 def describe(obj: bpy.types.Object) -> tuple[str, str]:
     """The latest words and icon for `obj`."""
     known = _verdict is not None and _verdict[0] == obj.session_uid
     if (_changed or not known) and not bpy.app.timers.is_registered(refresh):
-        bpy.app.timers.register(refresh, first_interval=REST_SECONDS if known else 0)
+        bpy.app.timers.register(refresh)
     return _verdict[1:] if _verdict and known else ("", "BLANK1")
 
 
@@ -38,12 +40,15 @@ def judge(obj: bpy.types.Object) -> tuple[str, str]:
     return (tokens, "CHECKMARK") if fresh else (f"{tokens}, stale", "ERROR")
 
 
-def refresh() -> None:
+def refresh() -> float | None:
     global _verdict, _changed
+    if _changed and (unrested := _changed + REST_SECONDS - time.monotonic()) > 0:
+        return unrested
     if obj := bpy.context.view_layer.objects.active:
         _verdict = (obj.session_uid, *judge(obj))
-    _changed = False
+    _changed = None
     redraw()
+    return None
 
 
 def redraw() -> None:
@@ -55,22 +60,14 @@ def redraw() -> None:
                     region.tag_redraw()
 
 
-@bpy.app.handlers.persistent
-def forget(*_: object) -> None:
+def forget() -> None:
     global _changed
-    _changed = True
-    if bpy.app.timers.is_registered(refresh):  # start the rest again
+    _changed = time.monotonic()
+
+
+def stop() -> None:
+    if bpy.app.timers.is_registered(refresh):
         bpy.app.timers.unregister(refresh)
 
 
-def register() -> None:
-    bpy.app.handlers.depsgraph_update_post.append(forget)
-    bpy.app.handlers.undo_post.append(forget)
-    bpy.app.handlers.redo_post.append(forget)
-
-
-def unregister() -> None:
-    forget()
-    bpy.app.handlers.depsgraph_update_post.remove(forget)
-    bpy.app.handlers.undo_post.remove(forget)
-    bpy.app.handlers.redo_post.remove(forget)
+changes.listeners.append(forget)

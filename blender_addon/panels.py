@@ -9,22 +9,30 @@ from shape_tokens.morph.stops import MAX_STOPS
 from shape_tokens.options import DecodeOptions, MeshOptions
 
 from . import freshness
+from .jobs import text
 from .operators.morphs import sequence
 from .preferences import backend
-from .scene import display, morphs
+from .scene import display, morphs, names
 from .scene.nodes import find_modifier, modifier_inputs
 from .settings import properties_of
 from .tasks import activity, sentence
 
+LISTED_OBJECTS = 8
 STATE_ICONS = {"MISSING": "INFO", "STOPPED": "PAUSE", "STARTING": "TIME", "READY": "CHECKMARK", "FAILED": "ERROR"}
 
 
-def paragraph(layout: bpy.types.UILayout, context: bpy.types.Context, text: str, icon: str = "NONE") -> None:
+def paragraph(layout: bpy.types.UILayout, context: bpy.types.Context, words: str, icon: str = "NONE") -> None:
     """Labels do not wrap by themselves."""
     letters = int((context.region.width / context.preferences.system.ui_scale - 85) / 6)
     column = layout.column(align=True)
-    for index, line in enumerate(textwrap.wrap(text, max(letters, 16))):
+    for index, line in enumerate(textwrap.wrap(words, max(letters, 16))):
         column.label(text=line, icon=icon if index == 0 else "NONE", translate=False)
+
+
+def draw_download(layout: bpy.types.UILayout, context: bpy.types.Context, words: str) -> None:
+    paragraph(layout, context, words)
+    if not bpy.app.online_access:
+        layout.prop(context.preferences.system, "use_online_access", text="Allow Online Access")
 
 
 def draw_backend(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
@@ -40,9 +48,7 @@ def draw_backend(layout: bpy.types.UILayout, context: bpy.types.Context) -> None
     needs_install = manager.uses_environment and not manager.environment.current
     if needs_install and state in ("MISSING", "FAILED") and not activity.task:
         update = "Downloads the libraries that this version adds."
-        paragraph(layout, context, update if manager.installed else str(manager.torch_build))
-        if not bpy.app.online_access:
-            layout.prop(context.preferences.system, "use_online_access", text="Allow Online Access")
+        draw_download(layout, context, update if manager.installed else str(manager.torch_build))
         layout.operator("shape_tokens.install_backend", icon="IMPORT")
 
     row = layout.row(align=True)
@@ -58,6 +64,26 @@ def draw_modifier(layout: bpy.types.UILayout, modifier: bpy.types.NodesModifier)
     for name, (holder, path) in modifier_inputs(modifier).items():
         if name != "Material":
             layout.prop(holder, path, text=name)
+
+
+def draw_names(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
+    """The active object's names, and the best of each other selected one."""
+    active = context.view_layer.objects.active
+    column = layout.column(align=True)
+    for it in names.load(active):
+        row = column.row(align=True)
+        row.progress(factor=it.score, text=f"{it.label}  {it.score:.0%}", translate=False)
+        if names.can_choose(active):
+            row.operator("shape_tokens.use_name", text="", icon="GREASEPENCIL").label = it.label
+    others = [obj for obj in context.view_layer.objects.selected if obj != active and names.KEY in obj]
+    column = layout.column(align=True)
+    for obj in others[:LISTED_OBJECTS]:
+        for it in names.load(obj)[:1]:
+            row = column.row()
+            row.label(text=obj.name, translate=False)
+            row.label(text=f"{it.label}  {it.score:.0%}", translate=False)
+    if len(others) > LISTED_OBJECTS:
+        column.label(text=f"and {len(others) - LISTED_OBJECTS:,} more")
 
 
 class Sidebar:
@@ -101,6 +127,27 @@ class SHAPE_TOKENS_PT_options(Subpanel, bpy.types.Panel):
         for name in (*properties_of(MeshOptions if settings.mesh else DecodeOptions), "compare"):
             if name != "points":
                 self.layout.prop(settings, name)
+
+
+class SHAPE_TOKENS_PT_naming(Subpanel, bpy.types.Panel):
+    bl_label = "Name and Find"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        layout, settings = self.layout, context.scene.shape_tokens
+        row = layout.row()
+        row.prop(settings, "rename")
+        row.operator("shape_tokens.identify")
+        draw_names(layout, context)
+        row = layout.row(align=True)
+        row.prop(settings, "phrase", text="", icon="VIEWZOOM", placeholder="chair")
+        row.operator("shape_tokens.find")
+        if text.proposed and text.proposed.phrase == settings.phrase.strip():
+            box = layout.box()
+            draw_download(box, context, str(text.proposed))
+            box.operator("shape_tokens.find", text="Download and Find", icon="IMPORT").download = True
+        row = layout.row(align=True)
+        row.prop(settings, "threshold", text="")
+        row.operator("shape_tokens.select_similar")
 
 
 class SHAPE_TOKENS_PT_morph(Subpanel, bpy.types.Panel):
@@ -155,5 +202,6 @@ CLASSES = (
     SHAPE_TOKENS_PT_options,
     SHAPE_TOKENS_PT_morph,
     SHAPE_TOKENS_PT_display,
+    SHAPE_TOKENS_PT_naming,
     SHAPE_TOKENS_PT_files,
 )

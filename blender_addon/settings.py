@@ -5,13 +5,15 @@ from dataclasses import Field, fields
 from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, CollectionProperty, EnumProperty, IntProperty
+from bpy.props import BoolProperty, CollectionProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
 
+from shape_tokens.naming.matches import SIMILAR
 from shape_tokens.options import DecodeOptions, EncodeOptions, MeshOptions, MorphOptions, Options
 
 from .jobs import Recipe
 
 FORGET = {"SKIP_SAVE"}  # a script's call does not inherit from the call before it
+HIDDEN = {"HIDDEN", *FORGET}
 
 
 def with_properties(**properties: Any) -> Callable[[type], Any]:
@@ -52,10 +54,8 @@ def chosen(operator: bpy.types.Operator, kind: type[Options]) -> dict[str, Any]:
     return {name: getattr(operator, name) for name in names if operator.properties.is_property_set(name)}
 
 
-ENCODE = {
-    **properties_of(EncodeOptions),
-    "combine": switch("As One Shape", "Treat the selected objects as one shape, not each by itself"),
-}
+COMBINE = {"combine": switch("As One Shape", "Treat the selected objects as one shape, not each by itself")}
+ENCODE = {**properties_of(EncodeOptions), **COMBINE}
 DECODE = {
     **properties_of(MeshOptions, DecodeOptions),
     "mesh": switch("Mesh", "Make a triangle surface with about that many vertices, not a point cloud"),
@@ -70,12 +70,34 @@ MORPH = {
     "travel": switch("Travel", "Move from each object's place to the next; otherwise stay at the first", True),
 }
 FREEZE = {**properties_of(EncodeOptions), **DECODE}
+IDENTIFY = {**COMBINE, "rename": switch("Rename", "Replace default names, such as Cube.047. Your own names stay")}
+FIND = {
+    "phrase": StringProperty(
+        name="Phrase",
+        description="What to find, in English. The suggested names need no download",
+        options=FORGET,
+    )
+}
+SELECT_SIMILAR = {
+    "threshold": FloatProperty(
+        name="Threshold",
+        description="How alike the shapes must be; 1 selects only copies",
+        default=SIMILAR,
+        min=0,
+        max=1,
+        subtype="FACTOR",
+        options=FORGET,
+    )
+}
 
 
 class ObjectName(bpy.types.PropertyGroup):
     """Its `name` is an object's. A pointer would keep the object alive after it is deleted."""
 
 
-@with_properties(**MORPH | RECONSTRUCT, order=CollectionProperty(type=ObjectName, description="A morph's sequence"))
+@with_properties(
+    **MORPH | RECONSTRUCT | IDENTIFY | FIND | SELECT_SIMILAR,
+    order=CollectionProperty(type=ObjectName, description="A morph's sequence"),
+)
 class SceneSettings(bpy.types.PropertyGroup):
     """What the panel shows, and its buttons use."""

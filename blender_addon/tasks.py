@@ -5,9 +5,12 @@ The window advances a task from a timer, a script runs it to its end, and closin
 
 import time
 from collections.abc import Callable, Generator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple, TypeVar
+
+from shape_tokens import ShapeTokensError
 
 T = TypeVar("T")
 
@@ -15,6 +18,7 @@ T = TypeVar("T")
 class Step(NamedTuple):
     text: str
     done: float = 0.0
+    wait: Callable[[], object] = partial(time.sleep, 0.002)  # until the task can go on, for those who may block
 
 
 Task = Generator[Step, None, T]
@@ -38,10 +42,11 @@ def finish(task: Task[T]) -> T:
     with closing(task):
         while True:
             try:
-                next(task)
+                step = next(task)
             except StopIteration as end:
                 return end.value
-            time.sleep(0.002)
+            with suppress(ShapeTokensError):  # the task meets it again
+                step.wait()
 
 
 def stage(task: Task[T], start: float, end: float) -> Task[T]:
@@ -70,7 +75,7 @@ class Activity:
         assert self.task
         task, self.task, before = self.task, None, self.step
         try:
-            text, done = next(task)
+            text, done, _ = next(task)
         except StopIteration as end:
             return end.value
         self.task, self.step = task, Step(text, round(done, 2))

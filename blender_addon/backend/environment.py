@@ -8,6 +8,7 @@ import json
 import re
 import shutil
 import sys
+import sysconfig
 import tempfile
 import zlib
 from collections.abc import Sequence
@@ -56,6 +57,20 @@ class Environment:
         with (yield from self._locked()):
             yield from self._update(self.python) if self.python else self._create(build, index)
 
+    def install_extra(self, extra: str) -> Task[None]:
+        """Half a package would pass for a whole one, so an install that does not end is taken back."""
+        with (yield from self._locked()):
+            if not (python := self.python):
+                raise ShapeTokensError("the backend was removed: install it again")
+            packages = Path(sysconfig.get_path("purelib", "venv", {"base": python.parents[1]}))
+            before = set(packages.iterdir())
+            try:
+                yield from self._pip(python, extra=extra)
+            except BaseException:
+                for path in filter(Path.is_dir, set(packages.iterdir()) - before):
+                    shutil.rmtree(path, ignore_errors=True)
+                raise
+
     def update_offline(self) -> Task[None]:
         with (yield from self._locked()):
             try:
@@ -96,12 +111,19 @@ class Environment:
         shutil.rmtree(python.parent, ignore_errors=True)  # venv would keep a link that leads nowhere
         yield from self._run([sys.executable, "-m", "venv", "--without-pip", python.parents[1]])
 
-    def _pip(self, python: Path, *arguments: str) -> Task[None]:
+    def _pip(self, python: Path, *arguments: str, extra: str = "") -> Task[None]:
         flags = "--no-user --no-cache-dir --no-compile --no-input --only-binary=:all: --progress-bar=raw"
         # Downloads go beside the environment, where the free space was checked and whence they are removed.
         scratch = python.parents[1] / "tmp"
         scratch.mkdir(exist_ok=True)
-        command = [python, bundle.pip(), "install", *flags.split(), *arguments, self.wheel]
+        command = [
+            python,
+            bundle.pip(),
+            "install",
+            *flags.split(),
+            *arguments,
+            f"{self.wheel}[{extra}]" if extra else self.wheel,
+        ]
         yield from self._run(list(map(str, command)), TMPDIR=str(scratch), PIP_DISABLE_PIP_VERSION_CHECK="1")
 
     def _run(self, command: Sequence[str | Path], **variables: str) -> Task[None]:

@@ -1,7 +1,6 @@
 """One Blender's backend: which one to use, its life, and calls to it."""
 
 import os
-import re
 import sys
 import tempfile
 import time
@@ -40,8 +39,7 @@ class Settings:
 
 @cache
 def blender_has_dependencies() -> bool:
-    required = [line for line in bundle.library().requires or [] if ";" not in line]
-    return all(any(metadata.distributions(name=re.split(r"[^\w.-]", line)[0])) for line in required)
+    return all(any(metadata.distributions(name=name)) for name in bundle.requirements())
 
 
 class Backend:
@@ -91,6 +89,12 @@ class Backend:
             yield from self.environment.install(self.torch_build, torch_index)
         return (yield from self.start())
 
+    def install_text(self) -> Task[None]:
+        """The backend stops meanwhile, since Windows cannot replace the files of a running program."""
+        self.stop()
+        yield from self.environment.install_extra("text")
+        yield from self.connect()
+
     def remove(self) -> Task[Outcome]:
         self.stop()
         with self._noting_failure():
@@ -117,7 +121,7 @@ class Backend:
         job = self.client.submit(operation, *inputs, **options)
         try:
             while not job.poll():
-                yield Step(text, job.progress)
+                yield Step(text, job.progress, job.result)
             return job.result()
         except Unreachable as error:
             self.fail("the backend died in the middle of the job: try again" if self.child else str(error))
@@ -162,11 +166,11 @@ class Backend:
 
         connection_file = self.scratch / "connection.json"
         if not self.child:  # a start that was cancelled goes on
-            python, module_path = yield from self._interpreter(settings)
+            python, variables = yield from self._interpreter(settings)
             connection_file.unlink(missing_ok=True)
             flags = [f"--connection-file={connection_file}", f"--parent={os.getpid()}", f"--device={settings.device}"]
             flags += [f"--model={settings.checkpoint}"] if settings.checkpoint else []
-            self.child = Child([python, "-m", "shape_tokens", "serve", *flags], self.log, PYTHONPATH=module_path)
+            self.child = Child([python, "-m", "shape_tokens", "serve", *flags], self.log, **variables)
 
         deadline = time.monotonic() + START_SECONDS
         while not connection_file.exists():
@@ -178,18 +182,19 @@ class Backend:
             yield Step("Starting the backend")
         return Client(connection_file)
 
-    def _interpreter(self, settings: Settings) -> Task[tuple[str | Path, str]]:
-        """A Python, and the module path that gives it this add-on's own copy of the library."""
+    def _interpreter(self, settings: Settings) -> Task[tuple[str | Path, dict[str, str]]]:
+        """A Python, and the variables that give it this add-on's own copy of the library."""
         if settings.kind == "PYTHON":
             if not settings.python:
                 raise ShapeTokensError("choose a Python in the add-on's preferences")
             with zipfile.ZipFile(self.environment.wheel) as wheel:
                 wheel.extractall(self.scratch / "library")
-            return settings.python, str(self.scratch / "library")
+            return settings.python, {"PYTHONPATH": str(self.scratch / "library")}
         if not self.uses_environment:
-            return sys.executable, os.pathsep.join(filter(None, sys.path))
+            return sys.executable, {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
         if not self.environment.current:
             yield from self.environment.update_offline()
         if not (python := self.environment.python):
             raise ShapeTokensError("the backend is not installed: press Install Backend in the Shape Tokens panel")
-        return python, ""
+        # The text model lies beside the environment and goes with it, unless the user keeps models elsewhere.
+        return python, {"HF_HOME": os.environ.get("HF_HOME", str(self.environment.folder / "models"))}

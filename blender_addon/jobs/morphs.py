@@ -40,7 +40,7 @@ def morph(
         offset = -origin if travel else centres[0] - centre - origin
         own_marks = transform_points(marks, np.linalg.inv(source.frame))
         colors = reference(source) if source.has_color else None
-        stops.append(Stop(stored.tokens, shift(offset) @ source.frame, own_marks, colors))
+        stops.append(Stop(stored.tokens, shift(offset) @ source.frame, own_marks, colors, up="z"))
     frames = yield from stage(backend.call("Matching the shapes", "morph", stops, **options), 0.3, 1)
 
     if not (objects := reading.find(source.uid for source in sources)):

@@ -7,8 +7,6 @@ import bpy
 import numpy as np
 
 from shape_tokens import Cloud, Mesh, ShapeTokensError
-from shape_tokens.client import Unreachable
-from shape_tokens.options import EncodeOptions
 
 from ..backend.manager import Backend
 from ..scene import reading, record, writing
@@ -16,7 +14,7 @@ from ..scene.reading import Source
 from ..scene.record import Record
 from ..scene.space import frame_of, positions
 from ..tasks import Outcome, Step, Task, counted, stage
-from .steps import Options, Recipe, compared, encoded, tokens_of
+from .steps import Options, Recipe, as_one, compared, encoded, skipping, tokens_of
 
 T = TypeVar("T")
 
@@ -74,18 +72,13 @@ def for_each(
     yield from backend.connect()
     uids = [source.uid for source in sources]
     if combine and len(sources) > 1:
-        for source in sources:
-            yield from give_geometry(backend, source)
-        sources = [reading.as_one(sources)]
+        sources = [(yield from as_one(backend, sources))]
 
-    results, warnings = [], []
+    results, warnings = [], list[str]()
     for index, source in enumerate(sources):
-        try:
-            results.append((source, (yield from stage(work(source), index / len(sources), (index + 1) / len(sources)))))
-        except Unreachable:
-            raise
-        except ShapeTokensError as error:
-            warnings.append(f"skipped {source.name}: {error}")
+        task = stage(work(source), index / len(sources), (index + 1) / len(sources))
+        if (result := (yield from skipping(task, source.name, warnings))) is not None:
+            results.append((source, result))
     yield Step("Adding to the scene", 1)
 
     objects, done = reading.find(uids), []
@@ -99,14 +92,6 @@ def for_each(
     writing.leave_edit_mode()
     bpy.context.view_layer.update()
     return done, warnings
-
-
-def give_geometry(backend: Backend, source: Source) -> Task[None]:
-    """Decode a source that is nothing but tokens."""
-    if source.stored and not source.parts:
-        count = EncodeOptions(tokens=len(source.stored.tokens)).samples
-        cloud = yield from backend.call(f"Decoding {source.name}", "decode", source.stored.tokens, points=count)
-        source.parts.append(reading.Part(cloud, cloud, source.frame))
 
 
 def frame_now(source: Source, obj: bpy.types.Object | None) -> np.ndarray:

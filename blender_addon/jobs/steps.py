@@ -1,18 +1,23 @@
 """What the jobs ask of the backend."""
 
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, TypeVar
 
 from shape_tokens import Cloud, Mesh, ShapeTokensError, Tokens
+from shape_tokens.client import Unreachable
 from shape_tokens.geometry.sampling import sample_surface
 from shape_tokens.options import EncodeOptions
 
 from ..backend.manager import Backend
+from ..scene import reading
 from ..scene.reading import Source
 from ..scene.record import Fingerprint, Record
+from ..scene.space import positions
 from ..tasks import Step, Task
 
+T = TypeVar("T")
 Options = dict[str, Any]
+NO_SHAPE = "it has no faces or points"
 HEAVY_TRIANGLES = 300_000
 COMPARED_SAMPLES = 1_000_000
 
@@ -32,6 +37,27 @@ class Recipe:
         return "Mesh" if self.mesh else "Points"
 
 
+def skipping(task: Task[T], name: str, warnings: list[str]) -> Task[T | None]:
+    """One object's part in a job. If it fails, the job goes on with a warning."""
+    try:
+        return (yield from task)
+    except Unreachable:
+        raise
+    except ShapeTokensError as error:
+        warnings.append(f"skipped {name}: {error}")
+        return None
+
+
+def as_one(backend: Backend, sources: list[Source]) -> Task[Source]:
+    """Sources that are nothing but tokens take part as points."""
+    for source in sources:
+        if source.stored and not source.parts:
+            count = EncodeOptions(tokens=len(source.stored.tokens)).samples
+            cloud = yield from backend.call(f"Decoding {source.name}", "decode", source.stored.tokens, points=count)
+            source.parts.append(reading.Part(cloud, cloud, source.frame))
+    return reading.as_one(sources)
+
+
 def tokens_of(backend: Backend, source: Source, shape: Mesh | Cloud | None, options: Options) -> Task[Record]:
     """The source's own tokens if they will do, and otherwise new ones."""
     if stored := source.stored:
@@ -44,7 +70,7 @@ def tokens_of(backend: Backend, source: Source, shape: Mesh | Cloud | None, opti
 
 def encoded(backend: Backend, source: Source, shape: Mesh | Cloud | None, options: Options) -> Task[Record]:
     if shape is None:
-        raise ShapeTokensError("it has no faces or points")
+        raise ShapeTokensError(NO_SHAPE)
     text, settings = f"Encoding {source.name}", EncodeOptions(**options)
     yield Step(text)
     fingerprint = Fingerprint.of(shape)
@@ -54,7 +80,9 @@ def encoded(backend: Backend, source: Source, shape: Mesh | Cloud | None, option
 
 def compared(backend: Backend, result: Mesh | Cloud, source: Source) -> Task[Mesh | Cloud]:
     """`result` with its error against the source, and the source's colours."""
-    return backend.call(f"Comparing with {source.name}", "compare", result, reference(source))
+    bare = Cloud(positions(result))  # the rest need not travel there and back
+    found = yield from backend.call(f"Comparing with {source.name}", "compare", bare, reference(source))
+    return replace(result, attributes=result.attributes | found.attributes)
 
 
 def reference(source: Source) -> Mesh | Cloud | None:

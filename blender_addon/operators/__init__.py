@@ -1,3 +1,3 @@
-from . import backend, files, morphs, shapes
+from . import backend, files, morphs, naming, shapes
 
-CLASSES = (*shapes.CLASSES, *morphs.CLASSES, *files.CLASSES, *backend.CLASSES)
+CLASSES = (*shapes.CLASSES, *morphs.CLASSES, *naming.CLASSES, *files.CLASSES, *backend.CLASSES)

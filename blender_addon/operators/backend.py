@@ -5,6 +5,7 @@ import bpy
 from shape_tokens import ShapeTokensError
 
 from ..freshness import redraw
+from ..jobs.text import OFFLINE
 from ..preferences import backend, preferences
 from ..tasks import Outcome, Task, activity, finish
 from .base import BUSY, Reporting
@@ -47,7 +48,7 @@ class InstallBackend(OnBackend, bpy.types.Operator):
     @classmethod
     def obstacle(cls, context: bpy.types.Context) -> str:
         if not bpy.app.online_access:
-            return "Allow Online Access first, in Preferences > System > Network"
+            return OFFLINE
         return super().obstacle(context)
 
     def task(self) -> Task[Outcome]:

@@ -9,10 +9,11 @@ from shape_tokens import ShapeTokensError
 from ..freshness import forget, redraw
 from ..preferences import backend
 from ..scene import reading, writing
+from ..settings import HIDDEN
 from ..tasks import Outcome, Task, activity, finish, sentence
 
 TICK_SECONDS = 0.01
-UIDS = bpy.props.StringProperty(options={"HIDDEN", "SKIP_SAVE"})  # the objects of a job, for its redo panel
+UIDS = bpy.props.StringProperty(options=HIDDEN)  # the objects of a job, for its redo panel
 BUSY = "Shape Tokens is busy: wait, or cancel the job"
 
 
@@ -41,9 +42,12 @@ class Reporting:
 
     def succeed(self: bpy.types.Operator, outcome: Outcome) -> set[str]:
         forget()
-        self.report({"INFO"}, outcome.message)
-        for warning in outcome.warnings:
+        for warning in outcome.warnings[1:]:
             self.report({"WARNING"}, sentence(warning))
+        # The status bar shows only the last report.
+        more = [f"{len(outcome.warnings) - 1:,} more in the Info editor"] * (len(outcome.warnings) > 1)
+        summary = "; ".join([outcome.message, *outcome.warnings[:1], *more])
+        self.report({"WARNING" if outcome.warnings else "INFO"}, summary)
         return {"FINISHED"}
 
     def fail(self: bpy.types.Operator, error: ShapeTokensError) -> set[str]:
@@ -95,7 +99,10 @@ class OnSelection(Reporting):
         for name in type(self).__annotations__.keys() & type(panel).__annotations__.keys():
             if not self.properties.is_property_set(name):
                 setattr(self, name, getattr(panel, name))
-        self.running = self.begin(context)
+        try:
+            self.running = self.begin(context)
+        except ShapeTokensError as error:
+            return self.fail(error)
         activity.begin(self.running)
         self.timer = context.window_manager.event_timer_add(TICK_SECONDS, window=context.window)
         context.window_manager.modal_handler_add(self)

@@ -2,7 +2,6 @@ from pathlib import Path
 from typing import ClassVar
 
 import bpy
-import numpy as np
 from bpy.props import CollectionProperty, StringProperty
 from bpy_extras.io_utils import ExportHelper, ImportHelper
 
@@ -10,12 +9,10 @@ from shape_tokens import ShapeTokensError, Tokens
 from shape_tokens.files import write_ply
 
 from ..scene import reading, record, writing
-from ..scene.space import positions
-from ..settings import with_properties
+from ..scene.space import positions, standing
+from ..settings import HIDDEN, with_properties
 from ..tasks import Outcome, counted
 from .base import OnSelection, Reporting
-
-HIDDEN = {"HIDDEN", "SKIP_SAVE"}
 
 
 @with_properties(
@@ -40,7 +37,7 @@ class ImportTokens(Reporting, ImportHelper, bpy.types.Operator):
         if not loaded:
             raise ShapeTokensError(problems[0])
         writing.leave_edit_mode()
-        writing.select_only([writing.add_token_holder(path.stem, it, np.eye(4)) for path, it in loaded.items()])
+        writing.select_only([writing.add_token_holder(path.stem, it, standing(it.up)) for path, it in loaded.items()])
         return Outcome(f"Imported {counted(len(loaded), 'token file')}", problems)
 
 

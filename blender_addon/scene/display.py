@@ -11,6 +11,7 @@ from .nodes import GeometryGraph, Graph, Socket, add_modifier, set_input
 NAME = "Shape Tokens Display"
 SHOWN_COLOR = "shown_color"
 DISPLAY_ATTRIBUTES = ("custom_normal", "nx", "ny", "nz")
+COVERING = 7.5  # median gaps. Random points leave wide holes, and the viewport draws diamonds, not discs
 
 
 def show_as_points(obj: bpy.types.Object, poses: Sequence[np.ndarray]) -> None:
@@ -34,12 +35,12 @@ def covering_size(points: np.ndarray) -> float:
     """A diameter at which the points just hide what is behind them, judged from a few of them."""
     rng = np.random.default_rng(0)
     few = points[rng.choice(len(points), min(len(points), 4096), replace=False)]
-    few = few - few[0]
-    probes = few[:64]
+    few = (few - few[0]).astype(np.float32)
+    probes = few[:256]
     squared = (probes**2).sum(1)[:, None] - 2 * probes @ few.T + (few**2).sum(1)
     np.fill_diagonal(squared, np.inf)
     spacing = np.sqrt(np.median(squared.min(1)).clip(0) * len(few) / len(points))
-    return float(5 * spacing) if 0 < spacing < np.inf else 0.01
+    return float(COVERING * spacing) if 0 < spacing < np.inf else 0.01
 
 
 def shared(library: bpy.types.bpy_prop_collection, name: str, make: Callable[[], bpy.types.ID]) -> bpy.types.ID:

@@ -1,6 +1,5 @@
 """Empties that say "this goes there": children of the shapes, with one name that begins with "Landmark"."""
 
-import re
 from collections.abc import Sequence
 from itertools import count
 
@@ -8,6 +7,7 @@ import bpy
 import numpy as np
 from mathutils import Vector
 
+from .names import stem
 from .space import shift
 from .writing import add_object
 
@@ -15,9 +15,8 @@ PREFIX = "Landmark"
 
 
 def landmarks_of(obj: bpy.types.Object) -> dict[str, bpy.types.Object]:
-    """By name, without the number that Blender adds to make it unique."""
     empties = (child for child in obj.children if child.type == "EMPTY" and child.name.startswith(PREFIX))
-    return {re.sub(r"\.\d+$", "", empty.name): empty for empty in empties}
+    return {stem(empty.name): empty for empty in empties}
 
 
 def read(objects: Sequence[bpy.types.Object]) -> np.ndarray:

@@ -6,6 +6,7 @@ the factor. The tokens are kept beside them, for Freeze.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import bpy
 import numpy as np
@@ -62,9 +63,8 @@ def read_moment(obj: bpy.types.Object) -> Moment:
     transforms = np.reshape(stored["transforms"], (-1, 4, 4))
     landmarks = np.split(np.reshape(stored["landmarks"], (-1, 3)), len(tokens))
     factor = min(max(get_input(animated.modifiers[NAME], "Factor"), 0.0), 1.0)  # a driver can go beyond
-    return Moment(
-        list(map(Stop, tokens, transforms, landmarks)), stored["seed"], factor, np.array(animated.matrix_world, float)
-    )
+    stops = list(map(partial(Stop, up="z"), tokens, transforms, landmarks))
+    return Moment(stops, stored["seed"], factor, np.array(animated.matrix_world, float))
 
 
 def morph_nodes(count: int, types: dict[str, str]) -> bpy.types.NodeTree:

@@ -1,6 +1,5 @@
 """Objects as they appear, with modifiers and instances, as the library's meshes and clouds."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -13,7 +12,8 @@ from . import attributes, record
 from .colors import ColorReader, color_layer
 from .display import DISPLAY_ATTRIBUTES, SHOWN_COLOR
 from .joining import join
-from .space import frame_of, transform
+from .names import stem
+from .space import frame_of, transform, up_axis
 
 SHAPE_TYPES = {"MESH", "CURVE", "SURFACE", "FONT", "META", "POINTCLOUD"}
 MAX_ELEMENTS = 50_000_000  # triangles and points in one shape, with every instance counted
@@ -47,7 +47,7 @@ class Source:
             raise ShapeTokensError(f"it has {count:,} triangles and points; the limit is {MAX_ELEMENTS:,}")
         to_frame = np.linalg.inv(self.frame)
         parts = [transform(it.colored if colored else it.shape, to_frame @ it.matrix) for it in self.parts]
-        return join(parts) if parts else None
+        return replace(join(parts), up=up_axis(self.frame)) if parts else None
 
 
 def can_be_source(obj: bpy.types.Object) -> bool:
@@ -55,17 +55,24 @@ def can_be_source(obj: bpy.types.Object) -> bool:
 
 
 def selected_sources(context: bpy.types.Context) -> list[bpy.types.Object]:
-    """The selected objects that have a shape, with each family of metaballs once."""
-    selected = filter(can_be_source, context.view_layer.objects.selected)
-    return list(dict.fromkeys(surface_owner(obj, context.view_layer) for obj in selected))
+    return sources_among(context.view_layer.objects.selected, context.view_layer)
+
+
+def selectable_sources(context: bpy.types.Context) -> list[bpy.types.Object]:
+    selectable = (obj for obj in context.view_layer.objects if obj.visible_get() and not obj.hide_select)
+    return sources_among(selectable, context.view_layer)
+
+
+def sources_among(objects: Iterable[bpy.types.Object], view_layer: bpy.types.ViewLayer) -> list[bpy.types.Object]:
+    """Those that have a shape, with each family of metaballs once."""
+    return list(dict.fromkeys(surface_owner(obj, view_layer) for obj in filter(can_be_source, objects)))
 
 
 def surface_owner(obj: bpy.types.Object, view_layer: bpy.types.ViewLayer) -> bpy.types.Object:
     """Blender gives the surface of the metaballs "Ball", "Ball.001", ... to the first of them."""
     if obj.type != "META":
         return obj
-    family = re.compile(re.escape(re.sub(r"\.\d+$", "", obj.name)) + r"(\.\d+)?")
-    balls = (other for other in view_layer.objects if other.type == "META" and family.fullmatch(other.name))
+    balls = (other for other in view_layer.objects if other.type == "META" and stem(other.name) == stem(obj.name))
     return min(balls, key=lambda ball: ball.name)
 
 
@@ -87,7 +94,7 @@ def read_sources(objects: Iterable[bpy.types.Object], *, colors: bool = False, e
         # Curves, text and metaballs come a second time, as the mesh that they evaluate to.
         if source is None or obj.type not in ("MESH", "POINTCLOUD") or not instance.show_self:
             continue
-        key = (obj.data.as_pointer(), obj.original)
+        key = (obj.data.as_pointer(), obj.original if colors else None)  # materials may differ by object
         if key not in shared:
             shared[key] = read_object(obj, color_reader, extras)
         if part := shared[key]:

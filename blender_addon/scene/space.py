@@ -25,6 +25,22 @@ def frame_of(matrix_world: np.ndarray) -> np.ndarray:
     return frame
 
 
+def upward(frame: np.ndarray) -> np.ndarray:
+    """The world's +Z as a unit vector in `frame`."""
+    return frame[2, :3] / np.linalg.norm(frame[2, :3])
+
+
+def up_axis(frame: np.ndarray) -> str:
+    """Importers stand a +Y shape up by turning its object, and leave the vertices as they were."""
+    _, y, z = upward(frame)
+    return "y" if y > abs(z) + 1e-3 else "z"
+
+
+def standing(up: str) -> np.ndarray:
+    """The frame in which that axis points up, as Blender's importers choose it."""
+    return np.array([[1.0, 0, 0, 0], [0, 0, -1, 0], [0, 1, 0, 0], [0, 0, 0, 1]]) if up == "y" else np.eye(4)
+
+
 def positions(shape: Mesh | Cloud) -> np.ndarray:
     return shape.vertices if isinstance(shape, Mesh) else shape.points
 

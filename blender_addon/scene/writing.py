@@ -76,4 +76,5 @@ def select_only(objects: Sequence[bpy.types.Object]) -> None:
         obj.select_set(True)
         if getattr(bpy.context.space_data, "local_view", None):
             obj.local_view_set(bpy.context.space_data, True)
-    bpy.context.view_layer.objects.active = objects[0]
+    if objects:
+        bpy.context.view_layer.objects.active = objects[0]

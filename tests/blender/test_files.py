@@ -18,8 +18,10 @@ from checks import (
     world_points,
 )
 from harness import addon
+from mathutils import Matrix
 
 from shape_tokens import Tokens
+from shape_tokens.files import read_shape
 
 
 def test_tokens_survive_duplicate_save_reload_and_append(tmp_path):
@@ -67,6 +69,25 @@ def test_token_files_go_out_and_come_back(tmp_path):
     ops.import_tokens(filepath=str(path), files=[{"name": "cut.tokens"}, {"name": path.name}])
     assert [obj.name for obj in bpy.context.selected_objects] == ["обезьяна"]
     assert_covers(world_points(reconstruct()), triangles)
+
+
+@pytest.mark.parametrize("up", ["y", "z"])
+def test_a_token_file_stands_upright_and_keeps_its_up_axis(up, tmp_path):
+    cone = add("cone", depth=4)
+    triangles = exported_triangles()
+    if up == "y":  # as the OBJ importer leaves it
+        cone.data.transform(Matrix.Rotation(-np.pi / 2, 4, "X"))
+        cone.rotation_euler = (np.pi / 2, 0, 0)
+    ops.encode(tokens=256)
+    ops.export_tokens(filepath=str(tmp_path / "first.tokens"))
+    assert Tokens.load(tmp_path / "first.tokens").up == up
+
+    ops.import_tokens(filepath=str(tmp_path / "first.tokens"))
+    assert_covers(world_points(reconstruct()), triangles)
+    ops.export_tokens(filepath=str(tmp_path / "second.tokens"))
+    assert (tmp_path / "second.tokens").read_bytes() == (tmp_path / "first.tokens").read_bytes()
+    ops.export_ply(filepath=str(tmp_path / "world.ply"))
+    assert read_shape(tmp_path / "world.ply").up == "z"
 
 
 def blenders_exporter(filepath):

@@ -5,6 +5,8 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
+import time
 import tomllib
 import zipfile
 from collections import namedtuple
@@ -18,6 +20,7 @@ from harness import MODULE, ZIP, addon, another_blender, prefer, slow
 from shape_tokens import ShapeTokensError, __version__
 
 environment, torch_build, finish = addon.backend.environment, addon.backend.torch_build, addon.tasks.finish
+PACKAGES = sysconfig.get_path("purelib", "venv", {"base": "."})
 
 
 def make_wheel(folder, name, version, requires=()):
@@ -27,10 +30,11 @@ def make_wheel(folder, name, version, requires=()):
         "Metadata-Version: 2.1",
         f"Name: {name}",
         f"Version: {version}",
+        "Provides-Extra: text",
         *map("Requires-Dist: {}".format, requires),
     ]
     with zipfile.ZipFile(path, "w") as wheel:
-        wheel.writestr(f"{name}.py", f"version = {version!r}")
+        wheel.writestr(f"{name}/__init__.py", f"version = {version!r}")
         wheel.writestr(f"{info}/METADATA", "\n".join(lines))
         wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any")
         wheel.writestr(f"{info}/RECORD", "")
@@ -90,6 +94,24 @@ def test_install_upgrade_and_remove(machine):
 
     finish(third.remove())
     assert third.python is None and not any(path.is_dir() for path in third.folder.iterdir())
+
+
+def test_an_extra_is_added_whole_or_not_at_all(machine):
+    private = machine.environment(requires=("torch", "words; extra == 'text'"))
+    finish(machine.install(private))
+    with pytest.raises(ShapeTokensError, match="No matching distribution found for words"):
+        finish(private.install_extra("text"))
+
+    make_wheel(machine.pypi, "words", "1")
+    task = private.install_extra("text")
+    next(task)
+    while not any(private.folder.glob(f"*/{PACKAGES}/words-1.dist-info")):
+        time.sleep(0.01)
+    task.close()
+    assert not any(private.folder.glob(f"*/{PACKAGES}/words*")) and versions(private)[0] == "1"
+
+    finish(private.install_extra("text"))
+    assert subprocess.run([private.python, "-I", "-c", "import words"]).returncode == 0
 
 
 def test_the_environment_follows_a_blender_that_moved(machine, monkeypatch):
@@ -152,8 +174,8 @@ def test_pips_output_becomes_progress():
         "Progress 1 of 4",
     ]
     step = environment.pip_step(lines, addon.tasks.Step(""))
-    assert step == ("Downloading torch (191.8 MB)", 0.25)
-    assert environment.pip_step(["Progress 3 of 4"], step) == (step.text, 0.75)
+    assert step[:2] == ("Downloading torch (191.8 MB)", 0.25)
+    assert environment.pip_step(["Progress 3 of 4"], step)[:2] == (step.text, 0.75)
 
 
 @pytest.fixture

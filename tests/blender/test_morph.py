@@ -20,6 +20,7 @@ from checks import (
     world_points,
 )
 from harness import addon, another_blender
+from mathutils import Matrix
 
 from shape_tokens.morph import frame_at
 
@@ -60,6 +61,14 @@ def test_the_slider_goes_from_the_first_to_the_second():
     path = np.array([at(result, factor) for factor in np.linspace(0, 1, 21)])
     moves = np.linalg.norm(np.diff(path, axis=0), axis=2)
     assert np.percentile(moves, 99, axis=1).max() < 0.6  # points keep their identity; the trip alone takes 0.3
+
+
+def test_a_shape_that_an_importer_stood_up_does_not_tilt():
+    upright, imported = add("cone", depth=6), add("cylinder", depth=6)
+    imported.data.transform(Matrix.Rotation(-np.pi / 2, 4, "X"))
+    imported.rotation_euler.x = np.pi / 2
+    width, depth, height = np.ptp(at(morph(upright, imported), 0.5), axis=0)
+    assert max(width, depth) < 2.4 and height > 5.5
 
 
 def test_the_slider_shows_what_the_library_blends(monkeypatch):

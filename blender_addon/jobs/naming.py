@@ -1,0 +1,150 @@
+"""Identify, Find and Select Similar."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+from typing import Any
+
+import bpy
+import numpy as np
+
+from shape_tokens import ShapeTokensError, Tokens
+from shape_tokens.naming.matches import phrase_matches, similar_matches
+from shape_tokens.options import NAMING_TOKENS
+
+from ..backend.manager import Backend
+from ..scene import looks, names, reading, writing
+from ..scene.looks import Look
+from ..scene.reading import Source
+from ..tasks import Outcome, Step, Task, counted, stage
+from . import text
+from .steps import NO_SHAPE, as_one, encoded, skipping
+
+FEWEST_TOKENS = 256  # fewer blur the shape, so it is encoded afresh
+KEPT_TOKENS = 512  # shapes; 64 MB
+LONGEST_STEP = 0.03  # seconds
+
+
+@dataclass
+class Memory:
+    """What one model has said so far."""
+
+    tokens: dict[bytes, Tokens] = field(default_factory=dict)  # of the latest shapes
+    answers: dict[tuple[str, Look], Any] = field(default_factory=dict)  # by operation
+
+
+@lru_cache(1)
+def memory_of(space: str, head: str) -> Memory:
+    return Memory()
+
+
+def identify(backend: Backend, uids: list[int], combine: bool, rename: bool) -> Task[Outcome]:
+    memory, warnings = (yield from connect(backend)), list[str]()
+    if combine and len(uids) > 1:
+        whole = yield from as_one(backend, reading.read_sources(reading.find(uids).values()))
+        labels = dict.fromkeys(uids, (yield from ask(backend, memory, "classify", whole, *looks.of([whole]))))
+    else:
+        labels = yield from ask_each(backend, memory, "classify", uids, warnings)
+
+    if not (objects := reading.find(labels)):
+        raise ShapeTokensError(warnings[0] if warnings else "the objects are no longer in the scene")
+    writing.leave_edit_mode()
+    renamed = sum(map(names.can_rename, objects.values())) * rename
+    for uid, obj in objects.items():
+        names.store(obj, labels[uid])
+        if rename and names.can_rename(obj):
+            names.rename(obj, labels[uid][0].label)
+    bests = ", ".join(list(dict.fromkeys(labels[uid][0].label for uid in objects))[:5])
+    done = f"Identified {counted(len(objects), 'object')}" + f" and renamed {renamed:,}" * rename
+    return Outcome(f"{done}: {bests}", warnings)
+
+
+def find(backend: Backend, uids: list[int], phrase: str, download: bool) -> Task[Outcome]:
+    memory = yield from connect(backend)
+    query = yield from text.embed(backend, phrase, download)
+    return (yield from select(backend, memory, uids, query, phrase_matches, f'for "{phrase}"'))
+
+
+def select_similar(backend: Backend, uids: list[int], threshold: float) -> Task[Outcome]:
+    """The first object is the example."""
+    memory, warnings = (yield from connect(backend)), list[str]()
+    found = yield from stage(ask_each(backend, memory, "embed", uids[:1], warnings), 0, 0)
+    if not (example := reading.find(found)):
+        raise ShapeTokensError(warnings[0] if warnings else "the active object is no longer in the scene")
+    matches, wanted = partial(similar_matches, threshold=threshold), f"like {example[uids[0]].name}"
+    return (yield from select(backend, memory, uids, found[uids[0]], matches, wanted))
+
+
+def select(
+    backend: Backend,
+    memory: Memory,
+    uids: list[int],
+    query: np.ndarray,
+    matches: Callable[[np.ndarray], np.ndarray],
+    wanted: str,
+) -> Task[Outcome]:
+    """Select the objects whose scores against `query` match. The best is made active; among equals, the first."""
+    warnings: list[str] = []
+    embeddings = yield from ask_each(backend, memory, "embed", uids, warnings)
+    present = reading.find(uid for uid in uids if uid in embeddings)
+    objects = [obj for obj in present.values() if obj.visible_get()]
+    scores = np.array([embeddings[obj.session_uid] @ query for obj in objects])
+    matched = matches(scores)
+    writing.leave_edit_mode()
+    writing.select_only([objects[index] for index in np.argsort(-scores.round(4), kind="stable") if matched[index]])
+    message = f"Selected {matched.sum():,} of {counted(len(objects), 'object')} {wanted}"
+    if objects and not matched.any():
+        message += f"; the nearest is {objects[scores.argmax()].name}"
+    return Outcome(message, [it for it in warnings if not it.endswith(NO_SHAPE)])  # paths and wires are no surprise
+
+
+def connect(backend: Backend) -> Task[Memory]:
+    status = yield from backend.connect()
+    if not status["head"]:
+        raise ShapeTokensError("this checkpoint cannot name shapes: train a naming head for it, or use the shipped one")
+    return memory_of(status["space"], status["head"])
+
+
+def ask_each(backend: Backend, memory: Memory, operation: str, uids: Sequence[int], warnings: list[str]) -> Task[dict]:
+    """The answer for each object that has a shape, by uid. Objects are read a few at a time, and only if need be."""
+    bpy.context.view_layer.update()  # a script's latest edits are announced here
+    keys = {uid: (operation, looks.known[uid]) for uid in uids if uid in looks.known}
+    answers: dict = {uid: memory.answers[key] for uid, key in keys.items() if key in memory.answers}
+    done, rested = len(answers), time.monotonic()
+    for batch in looks.batches(reading.find(uid for uid in uids if uid not in answers).values()):
+        sources = reading.read_sources(reading.find(batch).values())
+        for source, look in zip(sources, looks.of(sources), strict=True):
+            task = stage(ask(backend, memory, operation, source, look), done / len(uids), (done + 1) / len(uids))
+            if (answer := (yield from skipping(task, source.name, warnings))) is not None:
+                answers[source.uid] = answer
+            done += 1
+            if time.monotonic() - rested > LONGEST_STEP:
+                yield Step(f"Looking at {source.name}", done / len(uids))
+                rested = time.monotonic()
+    return answers
+
+
+def ask(backend: Backend, memory: Memory, operation: str, source: Source, look: Look) -> Task[Any]:
+    """`operation` is embed, or classify among the shipped names."""
+    if (operation, look) not in memory.answers:
+        tokens = yield from stage(tokens_to_name(backend, memory, source, look), 0, 0.9)
+        no_labels: list[list[str]] = [[]] * (operation == "classify")
+        asking = backend.call(f"Looking at {source.name}", operation, tokens, *no_labels, np.array(look.up))
+        memory.answers[operation, look] = yield from stage(asking, 0.9, 1)
+    return memory.answers[operation, look]
+
+
+def tokens_to_name(backend: Backend, memory: Memory, source: Source, look: Look) -> Task[Tokens]:
+    """The source's own if they will do. New ones are not stored, so that a search leaves the file as it was."""
+    if look.shape in memory.tokens:
+        return memory.tokens[look.shape]
+    shape, stored = source.shape(), source.stored
+    usable = stored and len(stored.tokens) >= FEWEST_TOKENS and stored.tokens.space == backend.status["space"]
+    if stored and (usable or shape is None) and stored.describes(shape):
+        return stored.tokens
+    tokens = (yield from encoded(backend, source, shape, {"tokens": NAMING_TOKENS})).tokens
+    memory.tokens[look.shape] = tokens
+    if len(memory.tokens) > KEPT_TOKENS:
+        del memory.tokens[next(iter(memory.tokens))]
+    return tokens

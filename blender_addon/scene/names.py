@@ -1,0 +1,69 @@
+"""What Identify made of an object, as a custom property, and renaming objects that nobody has named."""
+
+import re
+import string
+from collections.abc import Sequence
+from itertools import chain, count
+
+import bpy
+from bpy.app.translations import contexts, pgettext_data
+
+from shape_tokens.naming import Label
+
+from .record import can_hold
+
+KEY = "shape_tokens_names"
+# No metaballs: their names decide which of them merge.
+PRIMITIVES = (
+    *("Circle", "Cone", "Cube", "Cylinder", "Grid", "Icosphere", "Plane", "Sphere", "Suzanne", "Torus", "PointCloud"),
+    *("BezierCircle", "BézierCircle", "BezierCurve", "BézierCurve", "Curve", "NurbsCircle", "NurbsCurve", "NurbsPath"),
+    *("SurfCircle", "SurfCurve", "SurfCylinder", "SurfPatch", "SurfSphere", "SurfTorus"),
+)
+EXPORTED = (  # by other programs, or made up by an importer
+    r"(?i:default(material)?|geometry|mesh|node|object|untitled)([ _-]?\d+)*",
+    r"p(Cone|Cube|Cylinder|Pipe|Plane|Sphere|Torus|olySurface)\d+",
+    r"(Box|Cone|Cylinder|GeoSphere|Line|Plane|Shape|Sphere|Torus|Tube)\d{3}",
+)
+
+
+def store(obj: bpy.types.Object, labels: Sequence[Label]) -> None:
+    obj[KEY] = [{"label": it.label, "score": it.score} for it in labels]
+
+
+def load(obj: bpy.types.Object | None) -> list[Label]:
+    """Best first. What cannot be read counts as none."""
+    try:
+        return [Label(str(it["label"]), float(it["score"])) for it in obj[KEY]] if obj else []
+    except (KeyError, TypeError, ValueError):
+        return []
+
+
+def stem(name: str) -> str:
+    """Without the number that Blender adds to make a name unique."""
+    return re.sub(r"\.\d+$", "", name)
+
+
+def is_default(name: str) -> bool:
+    """`Cube.047`, `Mesh_12` and `pCube3` are; so is `Cube_Cube.001`, where an exporter added the mesh's name."""
+    translated = (pgettext_data(it, context) for it in PRIMITIVES for context in (contexts.id_mesh, contexts.id_curve))
+    word = "(?:{})(?:\\.\\d+)*".format("|".join((*map(re.escape, {*PRIMITIVES, *translated}), *EXPORTED)))
+    return re.fullmatch(rf"{word}(?:_(?:{word}|Material(?:\.\d+)?|\d+))*", name) is not None
+
+
+def can_rename(obj: bpy.types.Object) -> bool:
+    return can_hold(obj) and obj.type != "META" and is_default(obj.name)
+
+
+def can_choose(obj: bpy.types.Object) -> bool:
+    """One of its names may also be swapped for another."""
+    return can_rename(obj) or (can_hold(obj) and stem(obj.name) in (title(it.label) for it in load(obj)))
+
+
+def title(label: str) -> str:
+    return string.capwords(label)
+
+
+def rename(obj: bpy.types.Object, label: str) -> None:
+    """Some versions of Blender would take the name from an object that has it."""
+    numbered = chain([title(label)], (f"{title(label)}.{number:03}" for number in count(1)))
+    obj.name = next(name for name in numbered if bpy.data.objects.get((name, None), obj) == obj)
