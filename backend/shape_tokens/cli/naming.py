@@ -41,17 +41,9 @@ def classify(arguments: Namespace) -> int:
 
 def search(arguments: Namespace) -> int:
     """Find the shapes in a folder that fit a phrase, or are like an example."""
-    phrase = " ".join(arguments.phrase) or None
+    phrase, options = " ".join(arguments.phrase) or None, {"up": arguments.up, "top": arguments.top}
     with open_backend(arguments) as backend, progress_bar("search") as progress:
-        found = folders.search(
-            backend,
-            arguments.folder,
-            phrase,
-            like=arguments.like,
-            up=arguments.up,
-            top=arguments.top,
-            progress=progress,
-        )
+        found = folders.search(backend, arguments.folder, phrase, like=arguments.like, progress=progress, **options)
     for path, score in found:
         print(json.dumps({"path": str(path), "score": score}) if arguments.json else f"{score:5.2f}  {path}")
     return 0

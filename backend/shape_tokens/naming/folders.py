@@ -13,7 +13,7 @@ import numpy as np
 
 from ..errors import Cancelled, ShapeTokensError
 from ..files import SHAPE_SUFFIXES, atomic_write, find_files, read_shape
-from ..geometry.shapes import check_up
+from ..geometry.shapes import Cloud, Mesh, check_up
 from ..geometry.sources import Source, as_shape
 from ..options import NAMING_TOKENS, RankingOptions
 from ..progress import Progress, silent, stages
@@ -91,7 +91,7 @@ class EmbeddingCache:
         self.folder = Path.home() / ".shape-tokens" / "embeddings" / "{version}-{space}-{head}".format(**status)
 
     def embed(self, path: Path) -> np.ndarray:
-        stored = self.folder / f"{_fingerprint(path)}{path.suffix.lower()}.{self.up or 'own'}.npy"
+        stored = self.folder / f"{_file_fingerprint(path)}{path.suffix.lower()}.{self.up or 'own'}.npy"
         with suppress(OSError, ValueError, EOFError):
             return np.load(stored)
         embedding = self.model.embed(tokens_to_name(self.model, path, self.up), self.up)
@@ -100,11 +100,15 @@ class EmbeddingCache:
         return embedding
 
 
-def _fingerprint(path: Path) -> str:
+def fingerprint(shape: Mesh | Cloud) -> str:
+    arrays = (value for value in vars(shape).values() if isinstance(value, np.ndarray))
+    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
+
+
+def _file_fingerprint(path: Path) -> str:
     if not path.is_file():
         raise ShapeTokensError("it is not a file")
     if path.suffix.lower() == ".gltf":  # its geometry may be in other files
-        arrays = (value for value in vars(read_shape(path)).values() if isinstance(value, np.ndarray))
-        return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
+        return fingerprint(read_shape(path))
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -2,10 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import fields
 from pathlib import Path
-from typing import Any
 
 from shape_tokens import ShapeTokensError
 from shape_tokens.model.checkpoint import DEFAULT_WEIGHTS
@@ -13,7 +10,7 @@ from shape_tokens.model.checkpoint import DEFAULT_WEIGHTS
 from ..loop.team import join_team
 from ..loop.trainer import Trainer
 from ..presets import PRESETS, load_preset
-from ..settings import Plan
+from .flags import add_settings
 from .running import run_command
 
 
@@ -37,7 +34,9 @@ def _train(argv: Sequence[str] | None) -> None:
         metavar="FILE",
         help="start from the shipped model, or FILE",
     )
-    _add_settings(parser, load_preset(preset))
+    for prefix, table in load_preset(preset).tables().items():
+        title = f"{prefix[:-1] or 'run'} settings, with the preset's values"
+        add_settings(parser.add_argument_group(title), table, prefix)
 
     arguments, unknown = parser.parse_known_args(argv)
     overrides = vars(arguments)
@@ -52,24 +51,3 @@ def _train(argv: Sequence[str] | None) -> None:
     plan = load_preset(preset, overrides)
     with join_team(plan.settings.device, plan.settings.workers) as team:
         Trainer(plan, data, out or Path("runs", Path(preset).stem), team, finetune).run()
-
-
-def _add_settings(parser: argparse.ArgumentParser, plan: Plan) -> None:
-    for prefix, table in plan.tables().items():
-        group = parser.add_argument_group(f"{prefix[:-1] or 'run'} settings, with the preset's values")
-        for spec in fields(table):
-            name, value = prefix + spec.name, getattr(table, spec.name)
-            kind = "|".join(spec.metadata.get("choices", ())) or type(spec.default).__name__.upper()
-            how: dict[str, Any] = {"type": str if isinstance(value, str) else _number, "metavar": kind}
-            if isinstance(value, bool):
-                how = {"action": argparse.BooleanOptionalAction}
-            flag, text = "--" + name.replace("_", "-"), f"{spec.metadata.get('help', '')} ({value!r})"
-            group.add_argument(flag, dest=name, default=argparse.SUPPRESS, help=text, **how)
-
-
-def _number(text: str) -> int | float | str:
-    """Text that is no number is left for the settings to refuse."""
-    for kind in (int, float):
-        with suppress(ValueError):
-            return kind(text)
-    return text

@@ -13,6 +13,11 @@ from ...errors import ShapeTokensError
 GEOMETRY = 10  # numbers before the code
 
 
+def shares_of(tokens: Tensor) -> Tensor:
+    """Without the cost of unpacking the rest."""
+    return tokens[:, 7].clamp(-30, 0).exp()
+
+
 class Rows(NamedTuple):
     anchors: Tensor  # [k, 3]
     frames: Tensor  # [k, 3, 3], the local axes as columns; stored as a rotation vector

@@ -1,0 +1,66 @@
+"""Anchored tokens as surface elements in a standard pose, whatever their number and the way the shape faces."""
+
+import numpy as np
+import torch
+from scipy.spatial.transform import Rotation
+from torch import Tensor
+
+from ..errors import ShapeTokensError
+from ..geometry.sampling import GOLDEN
+from ..geometry.shapes import check_up
+from ..model.anchored.rows import Rows, shares_of
+
+DIRECTIONS = {"y": (0, 1, 0), "z": (0, 0, 1)}
+MIRRORS = torch.tensor([[1.0, 1, 1], [-1, 1, 1], [1, -1, 1], [-1, -1, 1]])  # what the standard pose leaves open
+
+
+def upright(up: str | np.ndarray) -> np.ndarray:
+    """A rotation [3, 3] that takes an axis, or any direction, to +z."""
+    if isinstance(up, str):
+        check_up(up)
+        up = np.array(DIRECTIONS[up])
+    up = np.asarray(up)
+    if up.shape != (3,) or up.dtype.kind not in "iuf" or not 0 < np.abs(up).max() < np.inf:
+        raise ShapeTokensError("up must be y, z, or a direction of three finite numbers")
+    return Rotation.align_vectors([0, 0, 1], up / np.abs(up).max())[0].as_matrix()
+
+
+def elements(tokens: Tensor, count: int, phase: float) -> Tensor:
+    """Positions and normals [count, 6], even by area: each token stands for a disc of its own size.
+
+    The codes are left out. They describe finer detail than a name needs, and change with the number of tokens.
+    """
+    ends = shares_of(tokens).cumsum(0)
+    steps = torch.arange(count, device=tokens.device) + phase
+    index = torch.searchsorted(ends, steps * ends[-1] / count).clamp(max=len(tokens) - 1)
+    rows = Rows.unpack(tokens[index])
+    # Successive elements of one token spiral outwards.
+    swept = (1 - (ends[index] - steps * ends[-1] / count) / rows.shares).clamp(0, 1)
+    offsets = torch.view_as_real(torch.polar(rows.scales * (2 * swept).sqrt(), 2 * torch.pi * (steps * GOLDEN % 1)))
+    return torch.cat([rows.anchors + (rows.frames[..., :2] * offsets[:, None]).sum(-1), rows.frames[..., 2]], 1)
+
+
+def transformed(surfaces: Tensor, matrices: Tensor) -> Tensor:
+    """Elements [b, n, 6] after a linear map [b, 3, 3] of each shape."""
+    normals = torch.nn.functional.normalize(surfaces[..., 3:] @ matrices.inverse(), dim=-1)
+    return torch.cat([surfaces[..., :3] @ matrices.mT, normals], -1)
+
+
+def standard_pose(surfaces: Tensor) -> Tensor:
+    """Upright elements [b, n, 6], turned so that walls follow the axes and x is the longer, and fitted to -1..1."""
+    points, normals = surfaces[..., :3] - surfaces[..., :3].mean(1, keepdim=True), surfaces[..., 3:]
+    place, facing = (torch.complex(part[..., 0], part[..., 1]) for part in (points, normals))
+    # A fourth power is the same for all four walls of a box. A shape without walls goes by its length.
+    length = (place * place).mean(1) / (place.abs().square().mean(1) + 1e-12)
+    angle = (facing.square().square().mean(1) + 0.3 * length.square()).angle() / 4
+    angle = angle + (torch.pi / 2) * ((length * torch.exp(-2j * angle)).real < 0)
+    turn = torch.exp(-1j * angle)[:, None]
+    points = torch.cat([torch.view_as_real(place * turn), points[..., 2:]], -1)
+    normals = torch.cat([torch.view_as_real(facing * turn), normals[..., 2:]], -1)
+    low, high = points.amin(1, keepdim=True), points.amax(1, keepdim=True)
+    return torch.cat([(2 * points - low - high) / (high - low).amax(2, keepdim=True).clamp(min=1e-9), normals], -1)
+
+
+def mirrored(surfaces: Tensor, which: Tensor) -> Tensor:
+    """Each shape in one of its four `MIRRORS`."""
+    return surfaces * MIRRORS.to(surfaces)[which].repeat(1, 2)[:, None]
