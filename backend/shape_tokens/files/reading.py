@@ -16,10 +16,13 @@ READERS = {
     ".off": ("off", "read_off"),
     ".stl": ("stl", "read_stl"),
     **dict.fromkeys((".glb", ".gltf"), ("gltf", "read_gltf")),
-    **dict.fromkeys((".xyz", ".csv", ".tsv", ".pts", ".asc"), ("tables", "read_table")),
+    **dict.fromkeys((".xyz", ".xyzn", ".xyzrgb", ".csv", ".tsv", ".pts", ".asc", ".txt"), ("tables", "read_table")),
     ".npy": ("tables", "read_npy"),
+    **dict.fromkeys((".las", ".laz"), ("scanners", "read_las")),
+    ".e57": ("scanners", "read_e57"),
+    ".pcd": ("scanners", "read_pcd"),
 }
-SHAPE_SUFFIXES = tuple(READERS)
+SHAPE_SUFFIXES = tuple(suffix for suffix in READERS if suffix != ".txt")  # in a folder of shapes, that is a licence
 Y_UP_SUFFIXES = (".obj", ".glb", ".gltf")  # by convention; printers, scanners and Blender write the others +Z up
 
 
@@ -43,7 +46,7 @@ def _read(path: Path) -> Mesh | Cloud:
     if not path.is_file():
         raise ShapeTokensError("it is not a file")
     if path.suffix.lower() not in READERS:
-        raise ShapeTokensError(f"a shape's name must end in one of {' '.join(SHAPE_SUFFIXES)}")
+        raise ShapeTokensError(f"a shape's name must end in one of {' '.join(READERS)}")
     if not 0 < size <= MAX_FILE_BYTES:
         raise ShapeTokensError(f"it is larger than {MAX_FILE_BYTES / 2**30:g} GiB" if size else "it is empty")
     module, function = READERS[path.suffix.lower()]
