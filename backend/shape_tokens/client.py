@@ -167,8 +167,8 @@ class Client:
     def mesh(self, tokens: Tokens, *, progress: Progress = silent, **options: Any) -> Mesh:
         return self.submit("mesh", tokens, **options).result(progress)
 
-    def compare(self, result: Cloud | Mesh, source: Mesh | Cloud, *, progress: Progress = silent) -> Cloud | Mesh:
-        return self.submit("compare", result, source).result(progress)
+    def compare(self, result: Cloud | Mesh, source: Source, *, progress: Progress = silent) -> Cloud | Mesh:
+        return self.submit("compare", result, as_shape(source)).result(progress)
 
     def morph(self, shapes: Sequence[Tokens | Stop], *, progress: Progress = silent, **options: Any) -> list[Cloud]:
         return self.submit("morph", list(shapes), **options).result(progress)

@@ -106,8 +106,7 @@ class Model:
         """`result` with its distance from `source` as the attribute "error", and the source's "color" if it has one."""
         from .geometry.comparison import compare
 
-        progress(0)
-        return compare(result, as_shape(source))
+        return compare(result, as_shape(source), progress)
 
     @torch.no_grad()
     def morph(self, shapes: Sequence[Tokens | Stop], *, progress: Progress = silent, **options: Any) -> list[Cloud]:
@@ -149,7 +148,7 @@ class Model:
 
     def embed(self, tokens: Tokens, up: Up = None, *, progress: Progress = silent) -> np.ndarray:
         """The shape as a unit vector, to compare by dot product. `up`, an axis or a vector, replaces `tokens.up`."""
-        return self._namer.embed(self._values(tokens), tokens.up if up is None else up)
+        return self._namer.head.embed(self._values(tokens), tokens.up if up is None else up)
 
     def embed_text(self, phrases: Sequence[str], *, progress: Progress = silent) -> np.ndarray:
         """Phrases as unit vectors [n, d] in the shapes' space. Any but the shipped names need the text model."""

@@ -143,10 +143,10 @@ def _round_trip(
 ) -> tuple[Tokens, Cloud | Mesh]:
     from ..geometry.comparison import compare  # it needs no model, so the result is not sent back to a server
 
-    first, second = stages(progress, 1, 2)
+    first, second, third = stages(progress, 2, 4, 1)
     tokens = backend.encode(source, progress=first, **encoding)
     result: Any = decoder(backend, tokens, second)
-    return tokens, compare(result, source)
+    return tokens, compare(result, source, third)
 
 
 def _size(shape: Cloud | Mesh) -> str:
@@ -155,7 +155,9 @@ def _size(shape: Cloud | Mesh) -> str:
 
 def _summary(tokens: Tokens, result: Cloud | Mesh) -> str:
     error = result.attributes["error"].mean(dtype=np.float64)
+    # The result's own diagonal, since outliers swell the source's.
+    diagonal = np.linalg.norm(np.ptp(result.points if isinstance(result, Cloud) else result.vertices, axis=0))
     return (
         f"{_size(result)} from {len(tokens):,} tokens, "
-        f"mean error {error:.3g} ({error / tokens.scale:.4%} of the diagonal)"
+        f"on average {error:.3g} from the source ({error / (diagonal or tokens.scale):.4%} of the diagonal)"
     )
