@@ -13,6 +13,7 @@ from .geometry.shapes import Cloud, Mesh
 from .morph import Stop, frame_at
 from .naming import Label
 from .naming.folders import search
+from .runtime import importing_torch
 from .tokens import Tokens
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ __all__ = ["Cancelled", "Cloud", "Label", "Mesh", "ShapeTokensError", "Stop", "T
 
 def load(model: str | PathLike[str] | None = None, device: str = "auto") -> Model:
     """Load the default model, a released one by its id, or a checkpoint. `device`: auto, cpu, mps, cuda or cuda:N."""
-    from .operations import Model
+    with importing_torch():
+        from .operations import Model
 
     return Model.load(model, device)

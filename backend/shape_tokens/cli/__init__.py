@@ -1,5 +1,7 @@
 """The `shape-tokens` command. torch is imported only when a model is loaded, so `--help` and `--server` are quick."""
 
+import atexit
+import gc
 import logging
 import sys
 from collections.abc import Sequence
@@ -15,6 +17,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         reconfigure(errors="backslashreplace")  # a name that the terminal cannot show is no failure
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("shape_tokens").setLevel(logging.INFO)
+    atexit.register(gc.freeze)  # spares a last search of all of torch for garbage
     try:
         return arguments.run(arguments)
     except KeyboardInterrupt:

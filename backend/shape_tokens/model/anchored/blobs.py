@@ -25,13 +25,15 @@ class Blobs:
         return self._terms(y, sigma)[0].logsumexp(1)
 
     def _terms(self, y: Tensor, sigma: float) -> tuple[Tensor, Tensor, Tensor]:
-        index = nearest(y.detach().cpu().numpy(), self.centres.cpu().numpy(), min(NEAREST, len(self.centres)))[1]
-        near = torch.from_numpy(index).to(y.device).clamp(max=len(self.centres) - 1)
-        variances = self.variances + sigma**2
+        centres, variances = self.centres, self.variances + sigma**2
         peaks = self.shares.log() - 1.5 * (2 * math.pi * variances).log()
-        offsets = y[:, None] - self.centres.index_select(0, near.flatten()).view(*near.shape, 3)
-        variances = variances.take(near)
-        return peaks.take(near) - torch.linalg.vector_norm(offsets, dim=-1) ** 2 / (2 * variances), offsets, variances
+        if len(centres) > NEAREST:
+            index = nearest(y.detach().cpu().numpy(), centres.cpu().numpy(), NEAREST)[1]
+            near = torch.from_numpy(index).to(y.device).clamp(max=len(centres) - 1)
+            centres = centres.index_select(0, near.flatten()).view(*near.shape, 3)
+            variances, peaks = variances.take(near), peaks.take(near)
+        offsets = y[:, None] - centres
+        return peaks - torch.linalg.vector_norm(offsets, dim=-1) ** 2 / (2 * variances), offsets, variances
 
     def _merged(self, sigma: float) -> "Blobs":
         """Join the Gaussians that the noise blurs together, so that the nearest few still hold all the weight."""

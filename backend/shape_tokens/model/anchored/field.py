@@ -70,6 +70,8 @@ class AnchoredField(Field):
 
     def denoise(self, y: Tensor, sigma: float) -> Tensor:
         low, high = HANDOVER
+        if sigma >= high * self.rows.scales.max():
+            return self._blobs.denoise(y, sigma)
         owner = self._owner(y)
         trust = ((high - sigma / self.rows.scales[owner, None]) / (high - low)).clamp(0, 1)
         coarse = y if trust.min() == 1 else self._blobs.denoise(y, sigma)
