@@ -12,7 +12,7 @@ from torch import Tensor
 
 from shape_tokens import ShapeTokensError
 from shape_tokens.model.base import Network
-from shape_tokens.model.checkpoint import ARCHITECTURES, load_network
+from shape_tokens.model.checkpoint import ARCHITECTURES, find_checkpoint, load_network
 
 from ..data.faults import report_faults
 from ..recipes import RECIPES
@@ -157,7 +157,7 @@ def _first_network(plan: Plan, finetune: Path | None) -> Network:
     torch.manual_seed(plan.settings.seed)
     if finetune is None:
         return ARCHITECTURES[plan.settings.architecture](plan.network)
-    network = load_network(finetune)
+    network = load_network(find_checkpoint(finetune))
     if network.architecture != plan.settings.architecture:
         raise ShapeTokensError(f"{finetune} holds the {network.architecture} model: choose a preset that trains it")
     return network
