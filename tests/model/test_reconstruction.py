@@ -8,7 +8,9 @@ import shape_tokens
 from shape_tokens import Cancelled, Cloud, Mesh, ShapeTokensError, Tokens
 from shape_tokens.files import SHAPE_SUFFIXES, read_shape
 from shape_tokens.geometry.neighbours import nearest
+from shape_tokens.geometry.noise import calm
 from shape_tokens.geometry.sampling import sample_surface
+from shape_tokens.geometry.shapes import tilt
 from shape_tokens.model.checkpoint import RELEASED
 from shape_tokens_training.evaluation.metrics import score
 
@@ -78,6 +80,28 @@ def test_noisy_scans_need_no_settings(model, shapes, flaw):
     found = scores(model, mesh, points, tokens=4096)
     assert found["surface_error"] < 0.75 and found["normal_degrees"] < 6  # the points as they are score 2.4
     assert found["outward_percent"] > 99 and found["gap_ratio"] < 1.1
+
+
+def test_a_scan_made_of_lines_gives_the_surface_between_them(model, shapes):
+    points = sample_surface(shapes["torus"], 600_000).points
+    points = points[points[:, 0] / 0.06 % 1 < 0.1]
+    points[:, 0] -= points[:, 0] % 0.06 - 0.003
+    found = scores(model, shapes["torus"], points + np.random.default_rng(0).normal(0, 0.003, points.shape), 4096)
+    assert found["surface_error"] < 0.45 and found["normal_degrees"] < 5 and found["outward_percent"] > 99
+
+
+def test_a_wire_is_not_taken_for_a_line_of_a_scan():
+    angle = np.random.default_rng(0).uniform(0, 2 * np.pi, 20_000)
+    ring = Cloud(np.c_[np.cos(angle), np.sin(angle), 0 * angle])
+    assert len(calm(ring, 20_000)[0]) == 20_000
+
+
+@pytest.mark.parametrize("up", ["y", "z"])
+@pytest.mark.parametrize("bend", [-0.3, 0, 0.6])
+def test_scanned_ground_faces_the_sky(model, bend, up):
+    u, v = np.random.default_rng(0).uniform(-1, 1, (2, 2000))
+    ground = np.c_[u, v, bend * (u * u + v * v)] @ tilt("z", up).T
+    assert (model.decode(model.encode(ground, up=up), points=1000).normals[:, "xyz".index(up)] > 0).mean() > 0.95
 
 
 def test_more_points_average_more_noise_away(model, shapes):

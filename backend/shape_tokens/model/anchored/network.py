@@ -7,7 +7,7 @@ from torch import Tensor
 from ...geometry.noise import calm
 from ...geometry.scans import surfels_of
 from ...geometry.shapes import Cloud
-from ...options import SAMPLES_PER_TOKEN
+from ...options import EncodeOptions
 from ...progress import Progress
 from ..base import Network
 from .cells import batch_points
@@ -35,8 +35,8 @@ class AnchoredNetwork(Network):
         return GEOMETRY + self.config.code
 
     def tokenize(self, cloud: Cloud, count: int, seed: int, progress: Progress) -> Tensor:
-        cloud, noise = calm(cloud, max(SAMPLES_PER_TOKEN * count, 16_384))
-        surfels = surfels_of(cloud)
+        calmed, noise = calm(cloud, EncodeOptions(tokens=count).samples)
+        surfels = surfels_of(calmed)
         # The noisier the points, the more of them a token needs to tell the surface from the noise.
         needed = np.clip(90 * noise, 5 if surfels.estimated else 8, 24)
         progress(0.1)
@@ -51,7 +51,7 @@ class AnchoredNetwork(Network):
             progress(0.6 + 0.3 * start / len(points))
             codes.append(self.tokenizer(points[start : start + step], reliefs[start : start + step]))
         rows = Rows(anchors, frames, scales, shares, reliefs, torch.ones_like(scales), torch.cat(codes))
-        sides = choose_sides(AnchoredField(self.denoiser, rows), surfels, layout.owner, patches.source)
+        sides = choose_sides(AnchoredField(self.denoiser, rows), surfels, layout.owner, patches.source, cloud.up)
         return rows._replace(sides=torch.from_numpy(sides).float().to(self.device)).pack()
 
     def field(self, tokens: Tensor, up: str | None = None) -> AnchoredField:

@@ -13,10 +13,11 @@ PROBES = 8  # a token
 ONE_SIDED = 0.7
 SIGHT_WEIGHT = 2.0  # in probes that agree
 SURE_VOTE = 0.8
+GROUND = 0.3  # of the whole area that faces up, less what faces down: 0 for anything closed
 SPARE_DISCORD = 0.015  # beyond the least that any choice of sides has
 
 
-def choose_sides(field: AnchoredField, surfels: Surfels, owner: np.ndarray, source: np.ndarray) -> np.ndarray:
+def choose_sides(field: AnchoredField, surfels: Surfels, owner: np.ndarray, source: np.ndarray, up: str) -> np.ndarray:
     """1 or -1 for each token of `field`, whose patches hold the surfels `source` [k, p] from the cells `owner` [n]."""
     count, device = len(source), field.rows.anchors.device
     probes = 2 * PROBES if surfels.estimated else PROBES
@@ -54,4 +55,7 @@ def choose_sides(field: AnchoredField, surfels: Surfels, owner: np.ndarray, sour
     flux = ((points - (sums[:, :3] / (sums[:, 3:] + 1e-30))[piece[token]]) * normals).sum(1)
     turn = np.where(np.bincount(piece[token], area * sides[token] * flux, pieces) < 0, -1, 1)
     turn[piece[-1]] = sides[-1]
+    if surfels.estimated:  # the ground was scanned from above, be it a hill or a pit
+        skywards = np.bincount(piece[token], area * sides[token] * normals[:, "xyz".index(up)], pieces) / area.sum()
+        turn = np.where(np.abs(skywards) > GROUND, np.sign(skywards), turn)
     return (sides * turn[piece])[:-1]
