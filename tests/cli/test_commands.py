@@ -8,9 +8,10 @@ import numpy as np
 import point_cloud_utils as pcu
 import pytest
 import torch
+import trimesh
 from PIL import Image
 
-from shape_tokens import ShapeTokensError, Tokens
+from shape_tokens import Mesh, ShapeTokensError, Tokens
 from shape_tokens.cli import backend, main
 from shape_tokens.cli.batch import plan_outputs
 from shape_tokens.cli.demo_shape import demo_shape
@@ -84,6 +85,22 @@ def test_tokens_of_a_released_model_lead_to_it(model, capsys):
     assert run(f"decode a.tokens -o a.ply --points 9 {advice}") == 0
 
 
+def test_a_folder_stands_for_its_shapes_or_its_token_files():
+    write_ply("scans/a.ply", KNOT)
+    write_ply("scans/day 2/b.PLY", KNOT)
+    Path("scans/licence.txt").write_text("CC0")
+    assert run("encode scans -o scans --tokens 8") == 0 and run("decode scans -o out --points 9") == 0
+    assert sorted(path.name for path in Path("out").iterdir()) == ["a.ply", "b.ply"]
+
+
+def test_a_scanned_mesh_is_cleaned_through_its_vertices():
+    clean = trimesh.creation.icosphere(5)
+    noisy = clean.vertices + np.random.default_rng(0).normal(0, 0.01, clean.vertices.shape)
+    write_ply("scan.ply", Mesh(noisy, clean.faces))
+    assert run("reconstruct scan.ply -o a.ply --points 2000 --vertices") == 0
+    assert error(read_shape("a.ply").points, clean) < 0.35 * error(noisy, clean)
+
+
 def test_switches_reach_the_model(model):
     model.encode(KNOT, tokens=64).save("a.tokens")
     assert run("decode a.tokens -o a.ply --points 20 --uvw --likelihood") == 0
@@ -119,6 +136,7 @@ def test_bad_files_lose_no_others(capsys):
         ("encode knot.ply -o linked.ply", "writes .tokens files"),
         ("reconstruct knot.ply -o a.ply --points 0", "points must be"),
         ("reconstruct knot.ply -o a.ply --mesh --even", "--even does nothing with --mesh"),
+        ("decode . -o out", "holds no file that ends in .tokens"),
         ("decode knot.ply -o a.ply", "not a token file"),
         ("encode knot.ply -o a.tokens --model knot.ply", "knot.ply"),
         ("encode knot.ply -o a.tokens --model 0123456789abcdef", "this release has no model"),

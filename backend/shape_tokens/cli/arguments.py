@@ -54,10 +54,11 @@ def build_parser() -> ArgumentParser:
 def _add_shapes(parser: ArgumentParser, suffix: str) -> None:
     _add_files(parser, SHAPES, suffix)
     parser.add_argument("--up", type=str.lower, choices=UP_AXES, help=f"The inputs' up axis ({OWN_UP})")
+    parser.add_argument("--vertices", action="store_true", help="Clean a scanned mesh: take its vertices as a cloud")
 
 
 def _add_files(parser: ArgumentParser, inputs: str, suffix: str) -> None:
-    parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help=inputs)
+    parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help=f"{inputs}; or folders of them")
     parser.add_argument(
         "-o", "--output", required=True, metavar="OUT", help=f"a {suffix} file, or a folder for one of each input"
     )

@@ -9,7 +9,7 @@ from pathlib import Path
 from ..client import Unreachable
 from ..errors import ShapeTokensError
 from ..failures import explain
-from ..files import SHAPE_SUFFIXES
+from ..files import SHAPE_SUFFIXES, find_files
 from ..progress import Progress
 from .backend import Backend, open_backend
 from .console import complain, progress_bar
@@ -17,8 +17,10 @@ from .console import complain, progress_bar
 Step = Callable[[Backend, Path, Path, Progress], str]  # makes the second file from the first, and says what it holds
 
 
-def run_batch(arguments: Namespace, suffix: str, step: Step) -> int:
-    plan = plan_outputs(arguments.inputs, arguments.output, suffix)
+def run_batch(arguments: Namespace, reads: tuple[str, ...], writes: str, step: Step) -> int:
+    """Make a file with the suffix `writes` from each input. A folder stands for its files with a suffix in `reads`."""
+    inputs = [file for given in arguments.inputs for file in (_files_in(given, reads) if given.is_dir() else [given])]
+    plan = plan_outputs(inputs, arguments.output, writes)
     with open_backend(arguments) as backend:
         return run_each(list(plan), lambda path, progress: f"{plan[path]}: {step(backend, path, plan[path], progress)}")
 
@@ -64,6 +66,12 @@ def protect_inputs(inputs: list[Path], outputs: list[Path]) -> None:
     for target in outputs:
         if source := sources.get(_identity(target)):
             raise ShapeTokensError(f"writing {target} would replace the input {source}: choose another output")
+
+
+def _files_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    if not (files := find_files(folder, suffixes)):
+        raise ShapeTokensError(f"{folder} holds no file that ends in {' '.join(suffixes)}")
+    return files
 
 
 def _plan_folder(inputs: list[Path], folder: Path, suffix: str) -> dict[Path, Path]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..connection import default_connection_file
 from ..errors import ShapeTokensError
-from ..files import atomic_write, read_shape, write_ply
+from ..files import SHAPE_SUFFIXES, atomic_write, read_shape, write_ply
 from ..geometry.shapes import Cloud, Mesh
 from ..geometry.sources import as_shape
 from ..morph import Stop
@@ -23,19 +23,20 @@ from .batch import protect_inputs, run_batch
 from .console import progress_bar
 from .demo_shape import demo_shape
 
+Encoder = Callable[[Backend, Cloud | Mesh, Progress], Tokens]
 Decoder = Callable[[Backend, Tokens, Progress], Cloud | Mesh]
 
 
 def encode(arguments: Namespace) -> int:
     """Turn shapes into token files."""
-    encoding = _options(EncodeOptions, arguments)
+    encoder = _encoder(arguments)
 
     def step(backend: Backend, source: Path, target: Path, progress: Progress) -> str:
-        tokens = backend.encode(source, up=arguments.up, progress=progress, **encoding)
+        tokens = encoder(backend, as_shape(source, arguments.up), progress)
         tokens.save(target)
         return f"{len(tokens):,} tokens"
 
-    return run_batch(arguments, ".tokens", step)
+    return run_batch(arguments, SHAPE_SUFFIXES, ".tokens", step)
 
 
 def decode(arguments: Namespace) -> int:
@@ -47,19 +48,19 @@ def decode(arguments: Namespace) -> int:
         write_ply(target, result)
         return _size(result)
 
-    return run_batch(arguments, ".ply", step)
+    return run_batch(arguments, (".tokens",), ".ply", step)
 
 
 def reconstruct(arguments: Namespace) -> int:
     """Encode shapes, decode them again, and measure the error."""
-    encoding, decoder = _options(EncodeOptions, arguments), _decoder(arguments)
+    encoder, decoder = _encoder(arguments), _decoder(arguments)
 
     def step(backend: Backend, source: Path, target: Path, progress: Progress) -> str:
-        tokens, result = _round_trip(backend, as_shape(source, arguments.up), encoding, decoder, progress)
+        tokens, result = _round_trip(backend, as_shape(source, arguments.up), encoder, decoder, progress)
         write_ply(target, result)
         return _summary(tokens, result)
 
-    return run_batch(arguments, ".ply", step)
+    return run_batch(arguments, SHAPE_SUFFIXES, ".ply", step)
 
 
 def morph(arguments: Namespace) -> int:
@@ -92,13 +93,13 @@ def demo(arguments: Namespace) -> int:
     """Reconstruct a built-in shape, and draw the result. Needs no input."""
     from ..picture import draw
 
-    encoding, decoder = _options(EncodeOptions, arguments), _decoder(arguments)
+    most, decoder = _options(EncodeOptions, arguments)["tokens"], _decoder(arguments)
     folder, source = arguments.output, demo_shape()
     tiles: dict[str, Cloud | Mesh] = {"source": source}
     with open_backend(arguments) as backend:
-        for count in (max(encoding["tokens"] // 4, 1), encoding["tokens"]):
+        for count in (max(most // 4, 1), most):
             with progress_bar(f"{count:,} tokens") as progress:
-                tokens, result = _round_trip(backend, source, encoding | {"tokens": count}, decoder, progress)
+                tokens, result = _round_trip(backend, source, _encoder(arguments, tokens=count), decoder, progress)
             target = folder / f"knot-{count}.ply"
             write_ply(target, result)
             tokens.save(target.with_suffix(".tokens"))
@@ -125,6 +126,17 @@ def _options(kind: type[Options], arguments: Namespace) -> dict[str, Any]:
     return asdict(kind(**{spec.name: getattr(arguments, spec.name) for spec in fields(kind) if spec.name in arguments}))
 
 
+def _encoder(arguments: Namespace, **overrides: Any) -> Encoder:
+    options = _options(EncodeOptions, arguments) | overrides
+
+    def encoder(backend: Backend, shape: Cloud | Mesh, progress: Progress) -> Tokens:
+        if isinstance(shape, Mesh) and getattr(arguments, "vertices", False):
+            shape = Cloud(shape.vertices, up=shape.up)
+        return backend.encode(shape, progress=progress, **options)
+
+    return encoder
+
+
 def _decoder(arguments: Namespace) -> Decoder:
     as_mesh = getattr(arguments, "mesh", False)
     options = _options(MeshOptions if as_mesh else DecodeOptions, arguments)
@@ -139,12 +151,12 @@ def _decoder(arguments: Namespace) -> Decoder:
 
 
 def _round_trip(
-    backend: Backend, source: Cloud | Mesh, encoding: dict[str, Any], decoder: Decoder, progress: Progress
+    backend: Backend, source: Cloud | Mesh, encoder: Encoder, decoder: Decoder, progress: Progress
 ) -> tuple[Tokens, Cloud | Mesh]:
     from ..geometry.comparison import compare  # it needs no model, so the result is not sent back to a server
 
     first, second, third = stages(progress, 2, 4, 1)
-    tokens = backend.encode(source, progress=first, **encoding)
+    tokens = encoder(backend, source, first)
     result: Any = decoder(backend, tokens, second)
     return tokens, compare(result, source, third)
 
