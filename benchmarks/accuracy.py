@@ -12,10 +12,13 @@ from tqdm import tqdm
 
 import shape_tokens
 from shape_tokens import Cloud, Mesh
-from shape_tokens.files import SHAPE_SUFFIXES, read_shape
+from shape_tokens.files import SHAPE_SUFFIXES, find_files, read_shape
 from shape_tokens.geometry.sampling import sample_surface
-from shape_tokens.operations import Model
-from shape_tokens_training.evaluation.metrics import score
+from shape_tokens.runtime import importing_torch
+
+with importing_torch():  # as `shape_tokens.load` does
+    from shape_tokens.operations import Model
+    from shape_tokens_training.evaluation.metrics import score
 
 POINTS = 20_000
 POISSON_NEIGHBOURS = (10, 32)  # for MeshLab's normals; each baseline gets its best setting for each mesh
@@ -77,11 +80,15 @@ def main() -> None:
     parser.add_argument("--no-baselines", action="store_true", help="leave out Poisson and PCA, which take longest")
     parser.add_argument("--json", type=Path, help="write every mesh's scores here")
     arguments = parser.parse_args()
-    paths = [path for given in arguments.meshes for path in (sorted(given.rglob("*")) if given.is_dir() else [given])]
+    paths = [
+        path
+        for given in arguments.meshes
+        for path in (find_files(given, SHAPE_SUFFIXES) if given.is_dir() else [given])
+    ]
 
     model = shape_tokens.load(arguments.model)
     table: dict[tuple[str, str], dict[str, Scores]] = defaultdict(dict)
-    for path in tqdm([path for path in paths if path.suffix.lower() in SHAPE_SUFFIXES], disable=None):
+    for path in tqdm(paths, disable=None):
         if not isinstance(mesh := read_shape(path), Mesh):
             raise SystemExit(f"{path} has no faces to score against")
         for source, method, scores in rows(model, mesh, not arguments.no_baselines):

@@ -1,26 +1,15 @@
 """Time one velocity call of the global model at the report's size, against projecting the tokens for every point."""
 
 import argparse
-import time
-from collections.abc import Callable
 
 import torch
+from timing import seconds
 from torch import Tensor
 
 from shape_tokens.model.devices import choose_device
 from shape_tokens.model.global_ import GlobalConfig, GlobalNetwork
 
 POINTS, TIME = 2048, 0.7
-
-
-def fastest(call: Callable[[], Tensor], repeats: int) -> float:
-    """In seconds, after one call that is not counted."""
-    seconds = []
-    for _ in range(repeats + 1):
-        start = time.perf_counter()
-        call().cpu()
-        seconds.append(time.perf_counter() - start)
-    return min(seconds[1:])
 
 
 @torch.no_grad()
@@ -36,15 +25,15 @@ def main() -> None:
     field, estimator = network.field(tokens), network.estimator
 
     def ours() -> Tensor:
-        return field.velocity(x, TIME)
+        return field.velocity(x, TIME).cpu()
 
     def baseline() -> Tensor:
         """The same weights and precision, with each point as a shape of its own."""
         memories = estimator.remember(tokens.repeat(POINTS, 1, 1))
-        return estimator(x[:, None, None], x.new_full((POINTS, 1), TIME), memories)[:, 0, 0]
+        return estimator(x[:, None, None], x.new_full((POINTS, 1), TIME), memories)[:, 0, 0].cpu()
 
     torch.testing.assert_close(ours(), baseline(), atol=0.03, rtol=0)
-    slow, fast = (fastest(call, arguments.repeats) for call in (baseline, ours))
+    slow, fast = (seconds(call, arguments.repeats) for call in (baseline, ours))
     print(f"{POINTS:,} points on {device}, {torch.get_num_threads()} threads")
     print(f"Tokens projected for every point: {1e3 * slow:.1f} ms")
     print(f"Tokens projected once a shape: {1e3 * fast:.1f} ms, {slow / fast:.1f} times as fast")

@@ -21,11 +21,11 @@ from shape_tokens.files import SHAPE_SUFFIXES, read_shape
 from shape_tokens.geometry.comparison import compare
 from shape_tokens.geometry.neighbours import nearest
 from shape_tokens.geometry.sampling import sample_surface
+from shape_tokens.geometry.shapes import tilt
 from shape_tokens.picture import draw
 
 POINTS, SCORED, CELLS = 100_000, 14_000, 80
 FACTORS = np.linspace(0, 1, 9)
-UPRIGHT = {"y": np.eye(3), "z": np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])}
 OURS, BETWEEN, INDEX, DISTANCE = "Shape Tokens", "… half way between key frames", "Pairing by index", "Signed distance"
 COLUMNS = ("Fuzz", "Debris %", "Wander", "Jump", "End error", "Time")
 
@@ -33,10 +33,11 @@ Scores = dict[str, float]
 
 
 def read_pairs(path: Path) -> list[list[tuple[Path, str]]]:
+    """Each file with its up axis, which is empty for its own."""
     if path.is_dir():
         files = sorted(file for file in path.iterdir() if file.suffix.lower() in SHAPE_SUFFIXES)
-        return [[(first, "y"), (second, "y")] for first, second in pairwise(files)]
-    lines = [[*shlex.split(line), "y,y"] for line in path.read_text("utf-8-sig").splitlines() if line.strip()]
+        return [[(first, ""), (second, "")] for first, second in pairwise(files)]
+    lines = [[*shlex.split(line), ","] for line in path.read_text("utf-8-sig").splitlines() if line.strip()]
     return [[(path.parent / line[end], line[2].split(",")[end]) for end in (0, 1)] for line in lines]
 
 
@@ -45,7 +46,8 @@ def standard(path: Path, up: str) -> Mesh:
     if not isinstance(mesh := read_shape(path), Mesh):
         raise SystemExit(f"{path} has no faces to score against")
     points = sample_surface(mesh, POINTS).points
-    return Mesh((mesh.vertices - points.mean(0)) / points.var(0).sum() ** 0.5 @ UPRIGHT[up], mesh.faces)
+    vertices = (mesh.vertices - points.mean(0)) / points.var(0).sum() ** 0.5
+    return Mesh(vertices @ tilt(up or mesh.up, "y").T, mesh.faces)
 
 
 def by_index(meshes: list[Mesh]) -> list[Cloud]:

@@ -13,16 +13,20 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import torch
 from timing import measured, seconds
-from torch.utils.flop_counter import FlopCounterMode
 
 import shape_tokens
 from shape_tokens import Cloud, Mesh
 from shape_tokens.cli.demo_shape import demo_shape
 from shape_tokens.files import write_ply
-from shape_tokens.model.devices import fast_precision
-from shape_tokens.operations import Model
+from shape_tokens.runtime import importing_torch
+
+with importing_torch():  # as `shape_tokens.load` does
+    import torch
+    from torch.utils.flop_counter import FlopCounterMode
+
+    from shape_tokens.model.devices import fast_precision
+    from shape_tokens.operations import Model
 
 COMMAND = [sys.executable, "-m", "shape_tokens"]
 

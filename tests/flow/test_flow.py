@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from shape_tokens.flow.derivatives import log_likelihood, zero_shot_normals
-from shape_tokens.flow.path import along_path, denoiser_of, slope_of, velocity_of
+from shape_tokens.flow.path import along_path, denoiser_of, slope_of
 from shape_tokens.flow.solver import geometric_grid, heun
 
 MEAN, SPREAD = torch.tensor([0.3, -0.2, 0.1]).double(), torch.tensor([0.5, 0.2, 0.05]).double()
@@ -38,10 +38,13 @@ def test_heun_reports_every_step(noise):
 
 
 def test_both_views_of_the_path_are_one_ode(noise):
-    in_t = heun(velocity_of(gaussian), 0.2 * noise, torch.linspace(0.2, 0.9, 400).tolist())
+    def velocity(x, t):
+        return (gaussian(x / t, (1 - t) / t) - x) / (1 - t)
+
+    in_t = heun(velocity, 0.2 * noise, torch.linspace(0.2, 0.9, 400).tolist())
     in_sigma = heun(slope_of(gaussian), noise, geometric_grid(4, 1 / 9, 400))
     torch.testing.assert_close(in_t / 0.9, in_sigma, atol=1e-4, rtol=0)
-    torch.testing.assert_close(denoiser_of(velocity_of(gaussian))(noise, 0.7), gaussian(noise, 0.7))
+    torch.testing.assert_close(denoiser_of(velocity)(noise, 0.7), gaussian(noise, 0.7))
 
 
 def test_the_path_runs_from_noise_to_the_point(noise):

@@ -25,11 +25,6 @@ def denoiser_of(velocity: Velocity) -> Denoiser:
     return denoise
 
 
-def velocity_of(denoise: Denoiser) -> Velocity:
-    """`dx/dt`, for `0 < t < 1`."""
-    return lambda x, t: (denoise(x / t, (1 - t) / t) - x) / (1 - t)
-
-
 def slope_of(denoise: Denoiser) -> Velocity:
     """`dy/dsigma`. Its paths are nearly straight, so it needs far fewer steps than `dx/dt`."""
     return lambda y, sigma: (y - denoise(y, sigma)) / sigma

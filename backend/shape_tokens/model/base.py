@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 
 from ..flow.derivatives import zero_shot_normals
-from ..flow.path import velocity_of
 from ..geometry.shapes import Cloud
 from ..progress import Progress
 
@@ -38,10 +37,6 @@ class Field(ABC):
     @abstractmethod
     def log_density(self, y: Tensor) -> Tensor:
         """Of the shape blurred by `known_sigma`, in closed form: [n]."""
-
-    def velocity(self, x: Tensor, t: float) -> Tensor:
-        """The paper's `v(x, s, t)`, for `0 < t < 1`."""
-        return velocity_of(self.denoise)(x, t)
 
     def project(self, points: Tensor) -> tuple[Tensor, Tensor]:
         """Where points near the surface land on it, and the unit normals there."""

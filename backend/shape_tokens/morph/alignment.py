@@ -34,9 +34,8 @@ class Alignment:
 
     def miss(self, landmarks: np.ndarray) -> float:
         """The mean square distance at which it leaves pairs [2, l, 3]."""
-        return float(np.square(landmarks[0] @ self.matrix.T + self.shift - landmarks[1]).sum()) / max(
-            landmarks.shape[1], 1
-        )
+        apart = landmarks[0] @ self.matrix.T + self.shift - landmarks[1]
+        return float(np.square(apart).sum()) / max(len(apart), 1)
 
 
 def align(

@@ -46,9 +46,8 @@ class Warp:
         """The cofactors of `identity + part * slopes`, applied to the normals, are a quadratic in `part`."""
         normals, (x, y, z) = self.points.normals, self.slopes.swapaxes(0, 1)
         linear = np.einsum("nii->n", self.slopes)[:, None] * normals - np.einsum("nij,nj->ni", self.slopes, normals)
-        return linear, normals[:, :1] * np.cross(y, z) + normals[:, 1:2] * np.cross(z, x) + normals[:, 2:] * np.cross(
-            x, y
-        )
+        square = normals[:, :1] * np.cross(y, z) + normals[:, 1:2] * np.cross(z, x) + normals[:, 2:] * np.cross(x, y)
+        return linear, square
 
 
 class Crossing:

@@ -15,13 +15,14 @@ LOOSE = 0.8  # in voxels: this far from every sample, a vertex may be past the s
 
 def extract_mesh(samples: np.ndarray, project: Project, voxel: float, oriented: bool, progress: Progress) -> Mesh:
     """Mesh the surface that `samples` cover, a few to a square `voxel`. Only `oriented` normals can open a sheet."""
-    wrapping, _, settling = stages(progress, 3, 1, 2)
+    wrapping, cutting, settling = stages(progress, 3, 1, 2)
     skin, faces = wrap(samples, project, voxel, wrapping)
     _require(faces)
     vertices, normals = project(skin)
     outside = np.einsum("ij,ij->i", skin - vertices, normals) / (SKIN * voxel)
     vertices, faces = close_pinholes(*_used(vertices, outer_faces(skin, faces, outside if oriented else None)))
 
+    cutting(0.5)
     gap, sample = (column[:, 0] for column in nearest(vertices, samples))
     faces = peel(faces, gap > LOOSE * voxel)
     rim = edges_of(faces)[on_border(faces)]

@@ -57,18 +57,7 @@ class PatchDenoiser(nn.Module):
             weights = self.weights(token).unflatten(1, (4 + len(self.layers), -1))
         weights[:, 4:] += 1
         x, y, z, logits = self.seeds(token).chunk(4, -1)
-        return Expanded(
-            weights,
-            torch.stack(
-                [
-                    x,
-                    y,
-                    z * relief[:, None],
-                ],
-                -1,
-            ),
-            logits.log_softmax(-1),
-        )
+        return Expanded(weights, torch.stack([x, y, z * relief[:, None]], -1), logits.log_softmax(-1))
 
     def forward(self, noisy: Tensor, sigma: Tensor, weights: Tensor, relief: Tensor) -> Estimate:
         """Points [k, n, 3] with noise levels [k, n], each row in the cell of one token."""
