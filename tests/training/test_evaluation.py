@@ -1,3 +1,4 @@
+import io
 import json
 import runpy
 import shutil
@@ -8,6 +9,7 @@ import trimesh
 from PIL import Image
 
 from shape_tokens import Cloud, Mesh
+from shape_tokens.files import write_ply
 from shape_tokens_training.commands.evaluate import main
 from shape_tokens_training.evaluation.metrics import chamfer, f_score, score
 
@@ -75,6 +77,13 @@ def test_the_command_scores_clouds_by_category(pc15k, tmp_path, capsys):
     assert report["all"]["chamfer"] == pytest.approx(np.mean([row["chamfer"] for row in report["shapes"].values()]))
     assert list(report["skipped"]) == ["03001627/test/empty.npy"] and "Skipped 1 of 5" in said.err
     assert "chair" in said.out and np.asarray(Image.open(tmp_path / "sheet.png")).std() > 10
+
+
+def test_a_category_that_the_terminal_cannot_show(tmp_path, monkeypatch):
+    write_ply(tmp_path / "椅子" / "a.ply", sample(500))
+    monkeypatch.setattr("sys.stdout", terminal := io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True))
+    assert main([f"--data={tmp_path}", f"--out={tmp_path}", "--split=all", "--points=2048"]) == 0
+    assert rb"\u6905\u5b50" in terminal.buffer.getvalue()
 
 
 def test_each_checkpoints_scores_go_beside_it(train, pc15k, tmp_path):

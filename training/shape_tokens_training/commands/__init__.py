@@ -1,1 +1,6 @@
-"""The command lines behind `train.py` and `evaluate.py`."""
+"""The command lines behind `train.py`, `train_head.py` and `evaluate.py`."""
+
+from shape_tokens.runtime import importing_torch
+
+with importing_torch():
+    import torch  # noqa: F401
