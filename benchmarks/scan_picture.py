@@ -27,8 +27,9 @@ def main() -> None:
     model = shape_tokens.load()
     tokens = model.encode(points)
     shaded = Cloud(points, local_planes(points, nearest(points, points, 16)[1])[1])  # as a viewer would light it
-    tiles = {"The scan": shaded, "reconstruct": model.decode(tokens), "reconstruct --mesh": model.mesh(tokens)}
-    draw(list(tiles.values()), labels=list(tiles), size=440, frame=[knot]).save(picture, quality=85)
+    labels = "The scan", "reconstruct", "reconstruct --mesh"
+    sheet = draw([shaded, model.decode(tokens), model.mesh(tokens)], labels=labels, size=440, frame=[knot])
+    sheet.save(picture, quality=85)
 
 
 if __name__ == "__main__":

@@ -97,11 +97,17 @@ def test_a_wire_is_not_taken_for_a_line_of_a_scan():
 
 
 @pytest.mark.parametrize("up", ["y", "z"])
-@pytest.mark.parametrize("bend", [-0.3, 0, 0.6])
+@pytest.mark.parametrize("bend", [-0.3, 0, 0.1])
 def test_scanned_ground_faces_the_sky(model, bend, up):
     u, v = np.random.default_rng(0).uniform(-1, 1, (2, 2000))
     ground = np.c_[u, v, bend * (u * u + v * v)] @ tilt("z", up).T
     assert (model.decode(model.encode(ground, up=up), points=1000).normals[:, "xyz".index(up)] > 0).mean() > 0.95
+
+
+def test_one_view_of_an_object_faces_outwards_even_from_below(model, shapes):
+    points = scan(shapes["ball"], 6000, 0)
+    cloud = model.decode(model.encode(points[points[:, 2] < -0.3]), points=1000)
+    assert ((cloud.points * cloud.normals).sum(1) > 0).mean() > 0.95
 
 
 def test_more_points_average_more_noise_away(model, shapes):

@@ -70,7 +70,7 @@ def read_pcd(path: Path) -> Cloud:
     if len(rows) < stored.points:
         raise ValueError("it holds fewer points than its header promises")
     normals = stored.numpy(("normal_x", "normal_y", "normal_z")) if "normal_x" in stored.fields else None
-    colors = np.empty(0)
+    colors: np.ndarray = np.empty(0)
     for name in {"rgb", "rgba"} & set(stored.fields):
         colors = np.ascontiguousarray(rows[name]).view(np.uint8).reshape(-1, 4)[:, 2::-1]  # packed as blue, green, red
     return _colored(stored.numpy(("x", "y", "z")), normals, colors)

@@ -11,9 +11,10 @@ from .field import AnchoredField
 
 PROBES = 8  # a token
 ONE_SIDED = 0.7
+LEAST_SEEN = 0.15  # of the area; less may be just the rim of a shallow dome, which shows its inside
 SIGHT_WEIGHT = 2.0  # in probes that agree
 SURE_VOTE = 0.8
-GROUND = 0.3  # of the whole area that faces up, less what faces down: 0 for anything closed
+GROUND = 0.6  # of the whole area that is level and faces up, less what faces down: 0 for anything closed
 SPARE_DISCORD = 0.015  # beyond the least that any choice of sides has
 
 
@@ -47,15 +48,18 @@ def choose_sides(field: AnchoredField, surfels: Surfels, owner: np.ndarray, sour
     # One more node stands for the outside, and is tied to every token that is seen from one side only.
     front, back = group_sums(token, sightings(points, normals, 2 * float(field.rows.scales.quantile(0.8))), count).T
     lean = (front - back) / (front + back + 0.5)
-    seen = csr_array(SIGHT_WEIGHT * np.where(np.abs(lean) > ONE_SIDED, lean, 0)[None])
+    one_sided = np.abs(lean) > ONE_SIDED
+    seen = csr_array(SIGHT_WEIGHT * (one_sided * lean)[None])
     sides, piece = agree(csr_array(bmat([[accord, seen.T], [seen, None]])))
     # Elsewhere, outward normals are those that enclose a positive volume.
     area, pieces = field.rows.shares.cpu().numpy()[token], piece.max() + 1
     sums = group_sums(piece[token], np.vstack([area * points.T, area]), pieces)
     flux = ((points - (sums[:, :3] / (sums[:, 3:] + 1e-30))[piece[token]]) * normals).sum(1)
     turn = np.where(np.bincount(piece[token], area * sides[token] * flux, pieces) < 0, -1, 1)
-    turn[piece[-1]] = sides[-1]
-    if surfels.estimated:  # the ground was scanned from above, be it a hill or a pit
-        skywards = np.bincount(piece[token], area * sides[token] * normals[:, "xyz".index(up)], pieces) / area.sum()
+    if area @ one_sided[token] > LEAST_SEEN * area.sum():
+        turn[piece[-1]] = sides[-1]
+    if surfels.estimated:  # level ground was scanned from above, whatever stands on it
+        level = found.normals[: len(probe), "xyz".index(up)].cpu().numpy() ** 9  # a slope of 25° counts 0.4
+        skywards = np.bincount(piece[token], area * sides[token] * level, pieces) / area.sum()
         turn = np.where(np.abs(skywards) > GROUND, np.sign(skywards), turn)
     return (sides * turn[piece])[:-1]
