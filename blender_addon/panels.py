@@ -1,6 +1,5 @@
 """The sidebar's Shape Tokens tab."""
 
-import textwrap
 from typing import ClassVar
 
 import bpy
@@ -15,49 +14,9 @@ from .preferences import backend
 from .scene import display, morphs, names
 from .scene.nodes import find_modifier, modifier_inputs
 from .settings import properties_of
-from .tasks import activity, sentence
+from .widgets import draw_backend, draw_download
 
-LISTED_OBJECTS = 8
-STATE_ICONS = {"MISSING": "INFO", "STOPPED": "PAUSE", "STARTING": "TIME", "READY": "CHECKMARK", "FAILED": "ERROR"}
-
-
-def paragraph(layout: bpy.types.UILayout, context: bpy.types.Context, words: str, icon: str = "NONE") -> None:
-    """Labels do not wrap by themselves."""
-    letters = int((context.region.width / context.preferences.system.ui_scale - 85) / 6)
-    column = layout.column(align=True)
-    for index, line in enumerate(textwrap.wrap(words, max(letters, 16))):
-        column.label(text=line, icon=icon if index == 0 else "NONE", translate=False)
-
-
-def draw_download(layout: bpy.types.UILayout, context: bpy.types.Context, words: str) -> None:
-    paragraph(layout, context, words)
-    if not bpy.app.online_access:
-        layout.prop(context.preferences.system, "use_online_access", text="Allow Online Access")
-
-
-def draw_backend(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
-    manager = backend()
-    state, words = manager.state()
-    if activity.task:
-        row = layout.row(align=True)
-        row.progress(factor=activity.step.done, text=activity.step.text, translate=False)
-        row.operator("shape_tokens.cancel", text="", icon="X")
-    else:
-        paragraph(layout, context, sentence(words), STATE_ICONS[state])
-
-    needs_install = manager.uses_environment and not manager.environment.current
-    if needs_install and state in ("MISSING", "FAILED") and not activity.task:
-        update = "Downloads the libraries that this version adds."
-        draw_download(layout, context, update if manager.installed else str(manager.torch_build))
-        layout.operator("shape_tokens.install_backend", icon="IMPORT")
-
-    row = layout.row(align=True)
-    if manager.child:
-        row.operator("shape_tokens.stop_backend", text="Stop")
-    elif manager.installed:
-        row.operator("shape_tokens.start_backend", text="Start")
-    row.operator("wm.path_open", text="Log").filepath = str(manager.log)
-    row.operator("preferences.addon_show", text="", icon="PREFERENCES").module = __package__
+LISTED_OBJECTS = 6
 
 
 def draw_modifier(layout: bpy.types.UILayout, modifier: bpy.types.NodesModifier) -> None:
@@ -102,7 +61,7 @@ class SHAPE_TOKENS_PT_main(Sidebar, bpy.types.Panel):
 
     def draw(self, context: bpy.types.Context) -> None:
         layout, settings = self.layout, context.scene.shape_tokens
-        draw_backend(layout.box(), context)
+        draw_backend(layout.box(), context, backend())
         layout.prop(settings, "tokens")
         layout.prop(settings, "points")
         row = layout.row()
@@ -134,10 +93,6 @@ class SHAPE_TOKENS_PT_naming(Subpanel, bpy.types.Panel):
 
     def draw(self, context: bpy.types.Context) -> None:
         layout, settings = self.layout, context.scene.shape_tokens
-        row = layout.row()
-        row.prop(settings, "rename")
-        row.operator("shape_tokens.identify")
-        draw_names(layout, context)
         row = layout.row(align=True)
         row.prop(settings, "phrase", text="", icon="VIEWZOOM", placeholder="chair")
         row.operator("shape_tokens.find")
@@ -148,6 +103,10 @@ class SHAPE_TOKENS_PT_naming(Subpanel, bpy.types.Panel):
         row = layout.row(align=True)
         row.prop(settings, "threshold", text="")
         row.operator("shape_tokens.select_similar")
+        row = layout.row()
+        row.prop(settings, "rename")
+        row.operator("shape_tokens.identify")
+        draw_names(layout, context)
 
 
 class SHAPE_TOKENS_PT_morph(Subpanel, bpy.types.Panel):
@@ -200,8 +159,8 @@ class SHAPE_TOKENS_PT_files(Subpanel, bpy.types.Panel):
 CLASSES = (
     SHAPE_TOKENS_PT_main,
     SHAPE_TOKENS_PT_options,
+    SHAPE_TOKENS_PT_naming,
     SHAPE_TOKENS_PT_morph,
     SHAPE_TOKENS_PT_display,
-    SHAPE_TOKENS_PT_naming,
     SHAPE_TOKENS_PT_files,
 )

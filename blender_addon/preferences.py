@@ -8,6 +8,7 @@ from bpy.props import EnumProperty, StringProperty
 from .backend import torch_build
 from .backend.manager import Backend, Settings
 from .settings import with_properties
+from .widgets import draw_backend
 
 _backend: Backend | None = None
 
@@ -38,8 +39,6 @@ class Preferences(bpy.types.AddonPreferences):
     bl_idname = __package__
 
     def draw(self, context: bpy.types.Context) -> None:
-        from .panels import draw_backend  # the panels use the preferences too
-
         self.layout.use_property_split = True
         self.layout.row().prop(self, "kind", expand=True)
         shown = {
@@ -49,7 +48,7 @@ class Preferences(bpy.types.AddonPreferences):
         }
         for name in shown[self.kind]:
             self.layout.prop(self, name)
-        draw_backend(self.layout.box(), context)
+        draw_backend(self.layout.box(), context, backend())
         if self.kind == "MANAGED":
             self.layout.operator("shape_tokens.remove_backend", icon="TRASH")
 

@@ -74,7 +74,7 @@ IDENTIFY = {**COMBINE, "rename": switch("Rename", "Replace default names, such a
 FIND = {
     "phrase": StringProperty(
         name="Phrase",
-        description="What to find, in English. The suggested names need no download",
+        description="What to find, in English. Everyday names need no download",
         options=FORGET,
     )
 }

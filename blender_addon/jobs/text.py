@@ -15,6 +15,10 @@ MODEL_SIZES = {"google/siglip-base-patch16-224": "813 MB"}
 OFFLINE = "Allow Online Access first, in Preferences > System > Network"
 
 
+class NeedsConsent(ShapeTokensError):
+    """Nothing was fetched, and `proposed` says what would be."""
+
+
 @dataclass(frozen=True)
 class Download:
     """What a phrase waits for."""
@@ -42,7 +46,7 @@ def embed(backend: Backend, phrase: str, download: bool) -> Task[np.ndarray]:
     if needs["package"] or needs["download"]:
         if not (download and bpy.app.online_access):
             proposed = Download(phrase, needs["package"], needs["model"] * needs["download"])
-            raise ShapeTokensError(OFFLINE if download else f"{proposed} Press Download and Find to agree")
+            raise ShapeTokensError(OFFLINE) if download else NeedsConsent(f"{proposed} Agree with download=True")
         if needs["package"]:
             yield from backend.install_text()
         text = "Downloading the text model" if needs["download"] else text

@@ -6,6 +6,7 @@ from bpy.props import BoolProperty, StringProperty
 from shape_tokens import ShapeTokensError
 
 from .. import jobs
+from ..jobs.text import NeedsConsent
 from ..preferences import backend
 from ..scene import names, reading, writing
 from ..settings import FIND, HIDDEN, IDENTIFY, SELECT_SIMILAR, with_properties
@@ -46,6 +47,14 @@ class Find(OnSelection, bpy.types.Operator):
         if not self.phrase.strip():
             raise ShapeTokensError("type what to find, in the Shape Tokens panel")
         return jobs.find(backend(), uids_of(objects), self.phrase.strip(), self.download)
+
+    def fail(self, error: ShapeTokensError) -> set[str]:
+        """A question is no error, except to a script."""
+        if not (isinstance(error, NeedsConsent) and self.options.is_invoke):
+            return super().fail(error)
+        bpy.context.scene.shape_tokens.phrase = self.phrase
+        self.report({"WARNING"}, "This phrase needs a download: see the Shape Tokens panel")
+        return {"CANCELLED"}
 
 
 @with_properties(**SELECT_SIMILAR, uids=UIDS)

@@ -1,0 +1,48 @@
+"""What both the sidebar and the preferences draw."""
+
+import textwrap
+
+import bpy
+
+from .backend.manager import Backend
+from .tasks import activity, sentence
+
+STATE_ICONS = {"MISSING": "INFO", "STOPPED": "PAUSE", "STARTING": "TIME", "READY": "CHECKMARK", "FAILED": "ERROR"}
+
+
+def paragraph(layout: bpy.types.UILayout, context: bpy.types.Context, words: str, icon: str = "NONE") -> None:
+    """Labels do not wrap by themselves."""
+    letters = int((context.region.width / context.preferences.system.ui_scale - 85) / 6)
+    column = layout.column(align=True)
+    for index, line in enumerate(textwrap.wrap(words, max(letters, 16))):
+        column.label(text=line, icon=icon if index == 0 else "NONE", translate=False)
+
+
+def draw_download(layout: bpy.types.UILayout, context: bpy.types.Context, words: str) -> None:
+    paragraph(layout, context, words)
+    if not bpy.app.online_access:
+        layout.prop(context.preferences.system, "use_online_access", text="Allow Online Access")
+
+
+def draw_backend(layout: bpy.types.UILayout, context: bpy.types.Context, manager: Backend) -> None:
+    state, words = manager.state()
+    if activity.task:
+        row = layout.row(align=True)
+        row.progress(factor=activity.step.done, text=activity.step.text, translate=False)
+        row.operator("shape_tokens.cancel", text="", icon="X")
+    else:
+        paragraph(layout, context, sentence(words), STATE_ICONS[state])
+
+    needs_install = manager.uses_environment and not manager.environment.current
+    if needs_install and state in ("MISSING", "FAILED") and not activity.task:
+        update = "Downloads the libraries that this version adds."
+        draw_download(layout, context, update if manager.installed else str(manager.torch_build))
+        layout.operator("shape_tokens.install_backend", icon="IMPORT")
+
+    row = layout.row(align=True)
+    if manager.child:
+        row.operator("shape_tokens.stop_backend", text="Stop")
+    elif manager.installed:
+        row.operator("shape_tokens.start_backend", text="Start")
+    row.operator("wm.path_open", text="Log").filepath = str(manager.log)
+    row.operator("preferences.addon_show", text="", icon="PREFERENCES").module = __package__
