@@ -1,6 +1,6 @@
 """The commands and their flags. An operation's flags come from its options' declaration."""
 
-from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction
+from argparse import SUPPRESS, ArgumentParser
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
@@ -67,12 +67,12 @@ def _add_files(parser: ArgumentParser, inputs: str, suffix: str) -> None:
 def _add_options(parser: ArgumentParser, options: tuple[type[Options], ...]) -> None:
     for name, spec in {spec.name: spec for kind in options for spec in fields(kind)}.items():
         form: dict[str, Any] = {"type": type(spec.default), "metavar": "N"}
-        if isinstance(spec.default, bool):
-            form = {"action": BooleanOptionalAction}
+        help = f"{spec.metadata['help']} ({spec.default})"
+        if spec.default is False:
+            form, help = {"action": "store_true"}, spec.metadata["help"]
         elif spec.metadata["choices"]:
             form = {"choices": spec.metadata["choices"]}
-        help = f"{spec.metadata['help']} ({spec.default})".replace("%", "%%")
-        parser.add_argument(f"--{name.replace('_', '-')}", default=SUPPRESS, help=help, **form)
+        parser.add_argument(f"--{name}", default=SUPPRESS, help=help, **form)
 
 
 def _add_backend(parser: ArgumentParser, can_be_remote: bool) -> None:
