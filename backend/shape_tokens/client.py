@@ -14,7 +14,7 @@ import zmq
 from zmq.utils.monitor import recv_monitor_message
 
 from .connection import Connection, to_endpoint
-from .errors import Cancelled, ShapeTokensError
+from .errors import Cancelled, ShapeTokensError, Unreachable
 from .geometry.shapes import Cloud, Mesh
 from .geometry.sources import Source, as_shape
 from .morph import Stop
@@ -25,10 +25,6 @@ from .tokens import Tokens
 
 MAX_LINKS = 8  # further jobs wait in the client, which spares its file handles and the server's memory
 SLOWEST_TRANSFER = 100_000  # bytes a second; a message is heard only once it is whole
-
-
-class Unreachable(ShapeTokensError):
-    """The server cannot be reached, or went away. A job that failed so may be sent again."""
 
 
 class Link:

@@ -7,3 +7,7 @@ class ShapeTokensError(Exception):
 
 class Cancelled(ShapeTokensError):
     """Raised by a progress callback to stop the operation that called it."""
+
+
+class Unreachable(ShapeTokensError):
+    """The server cannot be reached, or went away. A job that failed so may be sent again."""

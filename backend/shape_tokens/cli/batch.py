@@ -6,8 +6,7 @@ from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
 
-from ..client import Unreachable
-from ..errors import ShapeTokensError
+from ..errors import ShapeTokensError, Unreachable
 from ..failures import explain
 from ..files import SHAPE_SUFFIXES, find_files
 from ..progress import Progress
