@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..errors import Cancelled, ShapeTokensError
+from ..errors import Cancelled, ShapeTokensError, Unreachable
 from ..files import SHAPE_SUFFIXES, atomic_write, find_files, read_shape
 from ..geometry.shapes import Cloud, Mesh, check_up
 from ..geometry.sources import Source, as_shape
@@ -47,8 +47,6 @@ def search(
 
     `up` replaces the up axis of every shape. A file that cannot be used is logged and left out.
     """
-    from ..client import Unreachable
-
     if (phrase is None) == (like is None):
         raise ShapeTokensError("a search takes either a phrase or an example")
     RankingOptions(top=top)

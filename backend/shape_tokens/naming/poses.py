@@ -11,7 +11,8 @@ from ..geometry.shapes import check_up
 from ..model.anchored.rows import Rows, shares_of
 
 DIRECTIONS = {"y": (0, 1, 0), "z": (0, 0, 1)}
-MIRRORS = torch.tensor([[1.0, 1, 1], [-1, 1, 1], [1, -1, 1], [-1, -1, 1]])  # what the standard pose leaves open
+# What the standard pose leaves open, as factors for an element.
+MIRRORS = torch.tensor([[x, y, 1.0] * 2 for x in (1, -1) for y in (1, -1)])
 
 
 def upright(up: str | np.ndarray) -> np.ndarray:
@@ -59,8 +60,3 @@ def standard_pose(surfaces: Tensor) -> Tensor:
     normals = torch.cat([torch.view_as_real(facing * turn), normals[..., 2:]], -1)
     low, high = points.amin(1, keepdim=True), points.amax(1, keepdim=True)
     return torch.cat([(2 * points - low - high) / (high - low).amax(2, keepdim=True).clamp(min=1e-9), normals], -1)
-
-
-def mirrored(surfaces: Tensor, which: Tensor) -> Tensor:
-    """Each shape in one of its four `MIRRORS`."""
-    return surfaces * MIRRORS.to(surfaces)[which].repeat(1, 2)[:, None]

@@ -4,13 +4,16 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 import torch
+from scipy.spatial.transform import Rotation
 from torch import Tensor, nn
 
 from ..model.devices import fast_precision
-from .poses import elements, mirrored, standard_pose, transformed, upright
+from .poses import MIRRORS, elements, standard_pose, transformed, upright
 
 ELEMENTS = 1024
 REGIONS, MEMBERS = 64, 24
+LOCAL_WIDTH = 64
+WOBBLE = (0.02, 0.02, 0.05)  # radians about each axis
 
 
 class Reader(nn.Module, ABC):
@@ -28,7 +31,8 @@ class RowReader(Reader):
 
     def __init__(self, count: int, token_width: int, width: int) -> None:
         super().__init__()
-        self.embed = nn.Sequential(nn.BatchNorm1d(count), nn.Linear(token_width, width))
+        # Most of each number is the same for every shape.
+        self.standardize, self.embed = nn.BatchNorm1d(count * token_width, eps=1e-8), nn.Linear(token_width, width)
         self.places = nn.Parameter(0.1 * torch.randn(count, width))
 
     def prepare(self, tokens: Tensor, up: str | np.ndarray) -> Tensor:
@@ -38,30 +42,56 @@ class RowReader(Reader):
         return torch.stack(shapes)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        return self.embed(tokens) + self.places
+        return self.embed(self.standardize(tokens.flatten(1)).view_as(tokens)) + self.places
 
 
 class LayoutReader(Reader):
-    """For the anchored model, where it is the tokens' places that say what the shape is."""
+    """For the anchored model. The surface is cut into regions, each described by its form and its place."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.local = nn.Sequential(nn.Linear(9, 32), nn.ReLU(), nn.Linear(32, width))
-        self.place = nn.Sequential(nn.Linear(3, width), nn.GELU(), nn.Linear(width, width))
+        self.member = nn.Sequential(nn.Linear(16, LOCAL_WIDTH), nn.ReLU(), nn.Linear(LOCAL_WIDTH, LOCAL_WIDTH))
+        self.form = nn.Linear(2 * LOCAL_WIDTH, width)
+        self.place = nn.Sequential(nn.Linear(46, width), nn.GELU(), nn.Linear(width, width))
 
     def prepare(self, tokens: Tensor, up: str | np.ndarray) -> Tensor:
         surface = transformed(elements(tokens, ELEMENTS, 0.5)[None], tokens.new_tensor(upright(up))[None])
-        return mirrored(standard_pose(surface).expand(4, -1, -1), torch.arange(4))
+        return MIRRORS.to(tokens)[:, None, None] * _regions(standard_pose(surface))
 
     def vary(self, shapes: list[Tensor], matrices: Tensor, rng: np.random.Generator) -> Tensor:
         surfaces = torch.stack([elements(tokens, ELEMENTS, rng.random()) for tokens in shapes])
-        return mirrored(standard_pose(transformed(surfaces, matrices)), torch.tensor(rng.integers(4, size=len(shapes))))
+        # The standard pose is a little off for a real scan, or a shape without walls.
+        wobble = torch.tensor(Rotation.from_rotvec(rng.normal(0, WOBBLE, (len(shapes), 3))).as_matrix()).float()
+        posed = transformed(standard_pose(transformed(surfaces, matrices)), wobble)
+        return MIRRORS[rng.integers(len(MIRRORS), size=len(shapes))][:, None, None] * _regions(posed)
 
-    def forward(self, surfaces: Tensor) -> Tensor:
-        centres = surfaces[:, :: ELEMENTS // REGIONS, :3]
-        near = torch.cdist(centres, surfaces[..., :3]).topk(MEMBERS, largest=False)[1]
-        group = surfaces[torch.arange(len(near))[:, None, None], near]
-        n = group[..., 3:]
-        features = torch.cat([5 * (group[..., :3] - centres[:, :, None]), n * n, n * n.roll(1, -1)], -1)
-        with fast_precision(surfaces.device):
-            return self.local(features).amax(2) + self.place(centres)
+    def forward(self, regions: Tensor) -> Tensor:
+        points, normals = regions.split(3, -1)  # [b, REGIONS, MEMBERS, 3] each
+        centres, offsets = points[:, :, 0], points - points[:, :, :1]
+        radii = offsets.square().sum(-1).mean(-1, keepdim=True).sqrt() + 1e-3
+        offsets = offsets / radii[..., None]
+        heights = (offsets * normals).sum(-1, keepdim=True)
+        # None of these changes when a normal is flipped.
+        facing = [2 * normals * normals, 3 * normals * normals.roll(1, -1), 2 * normals * heights, 2 * heights.abs()]
+        members = torch.cat([offsets, offsets * offsets, *facing], -1)
+
+        extent = points.flatten(1, 2).abs().amax(1, keepdim=True) + 0.02
+        places = torch.cat([centres, centres / extent], -1)
+        phases = torch.cat([2 * places, 4 * places, 8 * places], -1)
+        sizes = [extent.log().expand_as(centres), radii.log() + 2]
+        with fast_precision(regions.device):
+            members = self.member(members)
+            form = self.form(torch.cat([members.max(2).values, members.mean(2)], -1))
+            return form.float() + self.place(torch.cat([places, phases.sin() / 2, phases.cos() / 2, *sizes], -1))
+
+
+def _regions(surfaces: Tensor) -> Tensor:
+    """The elements [b, REGIONS, MEMBERS, 6] around centres that lie far from each other. The centre comes first."""
+    shapes, candidates = torch.arange(len(surfaces)), surfaces[:, ::4, :3]
+    apart, gaps = torch.cdist(candidates, candidates), candidates.norm(dim=-1)
+    chosen: list[Tensor] = []
+    while len(chosen) < REGIONS:
+        chosen.append(gaps.argmax(1))
+        gaps = apart[shapes, chosen[-1]].minimum(gaps) if chosen[1:] else apart[shapes, chosen[-1]]
+    centres = candidates[shapes[:, None], torch.stack(chosen, 1)]
+    return surfaces[shapes[:, None, None], torch.cdist(centres, surfaces[..., :3]).topk(MEMBERS, largest=False).indices]
