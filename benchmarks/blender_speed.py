@@ -1,10 +1,11 @@
-"""Time the Reconstruct operator of a built zip in bpy, on a warm backend, beside the library doing the same job."""
+"""Time a built zip in bpy, on a warm backend: Reconstruct beside the library doing the same job, and Find."""
 
 import argparse
 import os
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -21,16 +22,34 @@ def in_the_library(model: Model, mesh: Mesh) -> None:
     model.compare(model.decode(model.encode(mesh)), mesh)
 
 
-def longest_pause(addon: Any, source: Any) -> float:
+def longest_pause(task: Iterator) -> float:
     """A window redraws between the steps of a task, so the longest step is the longest that it stands still."""
-    reading = addon.scene.reading.read_sources([source], colors=True)
-    recipe = addon.jobs.Recipe()
     times = [time.perf_counter()]
-    for _ in addon.jobs.reconstruct(addon.preferences.backend(), reading, False, {}, recipe, True):
+    for _ in task:
         times.append(time.perf_counter())
         time.sleep(0.005)
         times.append(time.perf_counter())
     return max(end - start for start, end in list(pairwise([*times, time.perf_counter()]))[::2])
+
+
+def search_table(bpy: Any, addon: Any) -> list[str]:
+    """Find among 100 shapes of 10,000 triangles, each with four linked duplicates."""
+    bpy.ops.wm.read_homefile(use_empty=True)
+    mesh = knot(10_000)
+    for index in range(100):
+        data = bpy.data.meshes.new("Knot")
+        data.from_pydata((mesh.vertices * (1, 1, 1 + index / 50)).tolist(), [], mesh.faces.tolist())
+        for _ in range(5):
+            bpy.context.scene.collection.objects.link(bpy.data.objects.new("Knot", data))
+    uids, table = [obj.session_uid for obj in bpy.data.objects], ["| Find | Time | Longest pause |", "|---|---|---|"]
+    for case in ("First", "Again", "After a move"):
+        if case == "After a move":
+            bpy.data.objects[0].location.x += 1
+        bpy.context.view_layer.update()
+        start = time.perf_counter()
+        pause = longest_pause(addon.jobs.find(addon.preferences.backend(), uids, "chair", False))
+        table.append(f"| {case} | {time.perf_counter() - start:.2f} s | {1000 * pause:,.0f} ms |")
+    return table
 
 
 def main(archive: str) -> None:
@@ -38,6 +57,7 @@ def main(archive: str) -> None:
 
     bpy.ops.extensions.package_install_files(filepath=archive, repo="user_default", enable_on_install=True)
     addon, model = sys.modules["bl_ext.user_default.shape_tokens"], shape_tokens.load()
+    backend = addon.preferences.backend()
 
     def fresh(data: Any) -> Any:
         bpy.ops.object.select_all(action="DESELECT")
@@ -55,9 +75,10 @@ def main(archive: str) -> None:
         mesh, data = knot(triangles), bpy.data.meshes.new("Knot")
         data.from_pydata(mesh.vertices.tolist(), [], mesh.faces.tolist())
         times = seconds(partial(in_the_library, model, mesh)), seconds(partial(operator, data), 4)
-        pause = longest_pause(addon, fresh(data))
+        sources = addon.scene.reading.read_sources([fresh(data)], colors=True)
+        pause = longest_pause(addon.jobs.reconstruct(backend, sources, False, {}, addon.jobs.Recipe(), True))
         table.append(f"| {triangles:,} | {times[0]:.2f} s | {times[1]:.2f} s | {1000 * pause:,.0f} ms |")
-    print(*table, sep="\n", flush=True)
+    print(*table, "", *search_table(bpy, addon), sep="\n", flush=True)
     addon.preferences.close_backend()
 
 

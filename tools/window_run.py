@@ -1,6 +1,7 @@
 """Use the add-on in a real Blender window, with real clicks and keys, and take screenshots.
 
-Needs Linux with blender, xvfb-run, xdotool, xwd and netpbm. It starts unconfigured, so it downloads PyTorch.
+Needs Linux with blender, xvfb-run, xdotool, xwd and netpbm. It starts unconfigured, so it downloads PyTorch
+and the text model.
 """
 
 import argparse

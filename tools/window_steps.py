@@ -7,10 +7,15 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import bpy
+
+sys.path.append(str(Path(__file__).parents[1] / "tests" / "blender"))
+import furniture
 
 ARGUMENTS = json.loads(sys.argv[-1])
 Steps = Iterator[float]
@@ -42,7 +47,7 @@ def hover(region: bpy.types.Region, across: float, down: int) -> Steps:
         yield 0.08
 
 
-def click(name: str, across: float = 0.3) -> Steps:
+def click(name: str, across: float = 0.3, having: str = "") -> Steps:
     """Blender tells no button's place, so move down the sidebar and ask what lies under the pointer."""
     sidebar = region_of(view()["area"], "UI")
     for down in range(40, sidebar.height, 14):
@@ -50,7 +55,7 @@ def click(name: str, across: float = 0.3) -> Steps:
         with bpy.context.temp_override(**view() | {"region": sidebar}):
             if bpy.ops.ui.copy_python_command_button.poll():
                 bpy.ops.ui.copy_python_command_button()
-                if f"shape_tokens.{name}(" in bpy.context.window_manager.clipboard:
+                if f"shape_tokens.{name}({having}" in bpy.context.window_manager.clipboard:
                     break
     else:
         raise AssertionError(f"the sidebar has no button for {name}")
@@ -90,13 +95,38 @@ def select(*names: str) -> None:
     run(bpy.ops.ed.undo_push)
 
 
-def steps() -> Steps:
-    objects = lambda: bpy.data.objects  # noqa: E731  (an undo replaces bpy.data)
+def selected() -> set[int]:
+    return {obj.session_uid for obj in bpy.context.view_layer.objects.selected}
+
+
+def objects() -> bpy.types.BlendDataObjects:
+    return bpy.data.objects  # an undo replaces bpy.data
+
+
+def addon() -> Any:
+    return sys.modules["bl_ext.user_default.shape_tokens"]
+
+
+def job() -> Steps:
+    """Wait for the one that a click began."""
+    yield 0.5
+    activity, said = addon().tasks.activity, ""
+    while activity.task:
+        if activity.step.text != said:
+            print(said := activity.step.text, flush=True)
+        yield 0.1
+
+
+def look_at(place: tuple[float, ...], distance: float, rotation: tuple[float, ...]) -> None:
+    camera = view()["area"].spaces.active.region_3d
+    camera.view_location, camera.view_distance, camera.view_rotation = place, distance, rotation
+
+
+def install() -> Steps:
     run(bpy.ops.extensions.package_install_files, filepath=ARGUMENTS["zip"], repo="user_default")
-    addon = sys.modules["bl_ext.user_default.shape_tokens"]
-    backend, activity = addon.preferences.backend, addon.tasks.activity
+    backend = addon().preferences.backend
     if ARGUMENTS["torch_index"]:
-        addon.preferences.preferences().torch_index = ARGUMENTS["torch_index"]
+        addon().preferences.preferences().torch_index = ARGUMENTS["torch_index"]
     sys.executable = ARGUMENTS["python"] or sys.executable
 
     bpy.data.batch_remove(objects())
@@ -106,8 +136,7 @@ def steps() -> Steps:
     select("Suzanne")
     space = view()["area"].spaces.active
     space.show_region_ui, space.show_region_toolbar, space.overlay.show_outline_selected = True, False, False
-    space.region_3d.view_location, space.region_3d.view_distance = (3.9, 0, 0), 10.5
-    space.region_3d.view_rotation = (0.77, 0.63, 0.06, 0.08)
+    look_at((3.9, 0, 0), 10.5, (0.77, 0.63, 0.06, 0.08))
     yield 1
     region_of(view()["area"], "UI").active_panel_category = "Shape Tokens"
     assert backend().state()[0] == "MISSING"
@@ -115,10 +144,12 @@ def steps() -> Steps:
     yield from screenshot("install")
 
     yield from click("install_backend")
-    yield from until(lambda: activity.task)
-    yield from until(lambda: not activity.task, 3600)
+    yield from job()
     assert backend().state()[0] == "READY", backend().state()
 
+
+def reconstruct() -> Steps:
+    activity = addon().tasks.activity
     yield from click("encode")
     yield from until(lambda: "shape_tokens" in objects()["Suzanne"])
     yield from click("reconstruct", across=0.7)
@@ -146,11 +177,13 @@ def steps() -> Steps:
     run(bpy.ops.ed.undo_redo)  # as the redo panel does
     assert len(objects()) == 3 and len(objects()["Suzanne Points"].data.vertices) == 200_000
     objects()["Suzanne"].hide_set(True)
-    addon.scene.nodes.set_input(objects()["Suzanne Points"].modifiers[0], "Color by Normal", True)
+    addon().scene.nodes.set_input(objects()["Suzanne Points"].modifiers[0], "Color by Normal", True)
     view()["area"].spaces.active.shading.type = "MATERIAL"
     yield 20
     yield from screenshot("reconstruct")
 
+
+def morph() -> Steps:
     view()["area"].spaces.active.shading.type = "SOLID"
     objects().remove(objects()["Suzanne Points"])
     objects()["Suzanne"].hide_set(False)
@@ -158,24 +191,72 @@ def steps() -> Steps:
     select("Cone", "Suzanne")
     yield from click("morph")
     yield from until(lambda: "Suzanne to Cone" in objects())
-    morph, display = objects()["Suzanne to Cone"].modifiers
-    addon.scene.nodes.set_input(morph, "Factor", 0.5)
-    addon.scene.nodes.set_input(display, "Color by Normal", True)
+    slider, display = objects()["Suzanne to Cone"].modifiers
+    addon().scene.nodes.set_input(slider, "Factor", 0.5)
+    addon().scene.nodes.set_input(display, "Color by Normal", True)
     view()["area"].spaces.active.shading.type = "MATERIAL"
     yield 20
     yield from screenshot("morph")
 
+
+def name_and_find() -> Steps:
     view()["area"].spaces.active.shading.type = "SOLID"
+    view()["area"].spaces.active.overlay.show_outline_selected = True
+    bpy.data.batch_remove(objects())
+    places = ((0, 0, 0), (-1.3, 0, 0), (0.1, 0.9, 0), (1.2, 0.3, 0), (0.8, -0.9, 0))
+    with bpy.context.temp_override(**view()):
+        things = [furniture.table(), furniture.chair(), furniture.chair(1), furniture.chair(2), furniture.bottle()]
+    for thing, place, turn in zip(things, places, (0, 1.3, 0, -1, 0), strict=True):
+        thing.location, thing.rotation_euler.z = place, turn
+    look_at((0.55, 0, 0.3), 5.5, (0.81, 0.57, 0.08, 0.11))
+    chairs = {thing.session_uid for thing in things[1:4]}
+    select(things[1].name, *objects().keys())
+    bpy.context.scene.shape_tokens.rename = True
+    yield from click("identify", across=0.7)
+    yield from job()
+    assert bpy.context.view_layer.objects.active.name.rstrip(".0123456789").endswith("Chair")
+    yield from press("ctrl+z")
+    yield from until(lambda: "Cube.001" in objects(), 20)
+    yield from press("ctrl+shift+z")
+    yield from until(lambda: "Cube.001" not in objects(), 20)
+    bpy.context.scene.shape_tokens.phrase = "chair"
+    yield from click("find", across=0.7)
+    yield from job()
+    assert selected() == chairs
+    yield from screenshot("naming")
+
+    select(bpy.context.view_layer.objects.active.name)
+    yield from click("select_similar", across=0.7)
+    yield from job()
+    assert selected() == chairs
+    bpy.context.window_manager.operators[-1].properties.threshold = 1
+    run(bpy.ops.ed.undo_redo)
+    assert len(selected()) == 1
+
+    bpy.context.scene.shape_tokens.phrase = "a wooden chair with a back"
+    yield from click("find", across=0.7)
+    yield from job()
+    select(bpy.context.view_layer.objects.active.name)
+    yield from screenshot("consent")
+    yield from click("find", having="download=True")
+    yield from job()
+    assert selected() == chairs
+
+
+def open_another_file_in_mid_job() -> Steps:
+    activity = addon().tasks.activity
     bpy.context.scene.shape_tokens.points = 10_000_000
-    select("Cone")
+    select(objects()[0].name)
     yield from click("reconstruct", across=0.7)
     yield from until(lambda: activity.task)
     run(bpy.ops.wm.read_homefile)
     yield from until(lambda: not activity.task, 5)
-    assert sorted(objects().keys()) == ["Camera", "Cube", "Light"] and backend().state()[0] == "READY"
+    assert (
+        sorted(objects().keys()) == ["Camera", "Cube", "Light"] and addon().preferences.backend().state()[0] == "READY"
+    )
 
 
-def tick(script: Steps = steps()) -> float | None:  # noqa: B008
+def tick(script: Steps) -> float | None:
     try:
         return next(script)
     except StopIteration:
@@ -189,4 +270,5 @@ def tick(script: Steps = steps()) -> float | None:  # noqa: B008
 
 Path(ARGUMENTS["out"]).mkdir(parents=True, exist_ok=True)
 bpy.context.preferences.view.show_splash = bpy.context.preferences.view.show_tooltips = False
-bpy.app.timers.register(tick, first_interval=2, persistent=True)
+script = chain(install(), reconstruct(), morph(), name_and_find(), open_another_file_in_mid_job())
+bpy.app.timers.register(partial(tick, script), first_interval=2, persistent=True)

@@ -8,7 +8,6 @@ import json
 import re
 import shutil
 import sys
-import sysconfig
 import tempfile
 import zlib
 from collections.abc import Sequence
@@ -28,6 +27,7 @@ from .torch_build import TorchBuild
 
 PYTHON_VERSION = "{}.{}".format(*sys.version_info)
 PYTHON_IN_VENV = "Scripts/python.exe" if sys.platform == "win32" else "bin/python"
+PACKAGES_IN_VENV = "Lib/site-packages" if sys.platform == "win32" else "lib/*/site-packages"
 
 
 class Environment:
@@ -62,7 +62,7 @@ class Environment:
         with (yield from self._locked()):
             if not (python := self.python):
                 raise ShapeTokensError("the backend was removed: install it again")
-            packages = Path(sysconfig.get_path("purelib", "venv", {"base": python.parents[1]}))
+            packages = next(python.parents[1].glob(PACKAGES_IN_VENV))
             before = set(packages.iterdir())
             try:
                 yield from self._pip(python, extra=extra)

@@ -50,13 +50,12 @@ def identify(backend: Backend, uids: list[int], combine: bool, rename: bool) -> 
     if not (objects := reading.find(labels)):
         raise ShapeTokensError(warnings[0] if warnings else "the objects are no longer in the scene")
     writing.leave_edit_mode()
-    renamed = sum(map(names.can_rename, objects.values())) * rename
     for uid, obj in objects.items():
         names.store(obj, labels[uid])
-        if rename and names.can_rename(obj):
-            names.rename(obj, labels[uid][0].label)
+    renamed = {obj: labels[uid][0].label for uid, obj in objects.items() if rename and names.can_rename(obj)}
+    names.rename(renamed)
     bests = ", ".join(list(dict.fromkeys(labels[uid][0].label for uid in objects))[:5])
-    done = f"Identified {counted(len(objects), 'object')}" + f" and renamed {renamed:,}" * rename
+    done = f"Identified {counted(len(objects), 'object')}" + f" and renamed {len(renamed):,}" * rename
     return Outcome(f"{done}: {bests}", warnings)
 
 

@@ -92,7 +92,8 @@ class UseName(Reporting, bpy.types.Operator):
 
     def act(self, context: bpy.types.Context) -> Outcome:
         writing.leave_edit_mode()
-        names.rename(obj := context.view_layer.objects.active, self.label)
+        if names.stem((obj := context.view_layer.objects.active).name) != names.title(self.label):
+            names.rename({obj: self.label})
         return Outcome(f"Renamed it {obj.name}")
 
 

@@ -2,8 +2,8 @@
 
 import re
 import string
-from collections.abc import Sequence
-from itertools import chain, count
+from collections.abc import Iterator, Sequence
+from itertools import count, filterfalse
 
 import bpy
 from bpy.app.translations import contexts, pgettext_data
@@ -63,7 +63,14 @@ def title(label: str) -> str:
     return string.capwords(label)
 
 
-def rename(obj: bpy.types.Object, label: str) -> None:
-    """Some versions of Blender would take the name from an object that has it."""
-    numbered = chain([title(label)], (f"{title(label)}.{number:03}" for number in count(1)))
-    obj.name = next(name for name in numbered if bpy.data.objects.get((name, None), obj) == obj)
+def rename(labels: dict[bpy.types.Object, str]) -> None:
+    """Only to names that are free: some versions of Blender would take one from the object that has it."""
+    taken = set(bpy.data.objects.keys())
+    free = {label: filterfalse(taken.__contains__, numbered(title(label))) for label in labels.values()}
+    for obj, label in labels.items():
+        obj.name = next(free[label])
+
+
+def numbered(name: str) -> Iterator[str]:
+    yield name
+    yield from (f"{name}.{number:03}" for number in count(1))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import bpy
 import numpy as np
+from furniture import primitive
 from harness import addon
 from mathutils.bvhtree import BVHTree
 
@@ -13,8 +14,7 @@ SMALL = {"tokens": 256, "points": 2000}
 
 
 def add(kind="monkey", **settings):
-    getattr(bpy.ops.mesh, f"primitive_{kind}_add")(**settings)
-    return bpy.context.object
+    return primitive(kind, **settings)
 
 
 def add_mesh(vertices, faces=(), name="Mesh"):

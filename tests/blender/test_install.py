@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-import sysconfig
 import time
 import tomllib
 import zipfile
@@ -20,7 +19,7 @@ from harness import MODULE, ZIP, addon, another_blender, prefer, slow
 from shape_tokens import ShapeTokensError, __version__
 
 environment, torch_build, finish = addon.backend.environment, addon.backend.torch_build, addon.tasks.finish
-PACKAGES = sysconfig.get_path("purelib", "venv", {"base": "."})
+PACKAGES = environment.PACKAGES_IN_VENV
 
 
 def make_wheel(folder, name, version, requires=()):

@@ -1,5 +1,6 @@
 """The main job, and working with its results."""
 
+import re
 import sys
 
 import bpy
@@ -19,7 +20,7 @@ from checks import (
     world_normals,
     world_points,
 )
-from harness import HOME, addon
+from harness import HOME, ROOT, addon
 from pictures import render
 
 
@@ -53,6 +54,15 @@ def test_the_cloud_renders_like_its_source_and_in_the_colors_of_its_normals(tmp_
     addon.scene.nodes.set_input(cloud.modifiers[0], "Color by Normal", True)
     red, green, _ = render(tmp_path / "colored.png")[28:36, 28:36, :3].mean((0, 1))
     assert green < 0.7 * red  # these points face -Y
+
+
+def test_the_viewports_diamonds_hide_the_far_side():
+    add("plane")
+    cloud = reconstruct(points=10_000)
+    radius = addon.scene.nodes.get_input(cloud.modifiers[0], "Point Size") / 2
+    rays = np.random.default_rng(0).uniform(-0.9, 0.9, (1000, 1, 2))
+    misses = np.abs(rays - world_points(cloud)[:, :2]).sum(2).min(1)
+    assert np.mean(misses > radius) < 0.005 and radius < 1.5 * misses.max()
 
 
 def test_point_size_and_normal_lines():
@@ -166,6 +176,13 @@ def test_disabled_buttons_say_why():
     finally:
         ops.cancel()
     assert ops.encode.poll()
+
+
+def test_the_manuals_script_runs():
+    add()
+    names = {"bpy": bpy}
+    exec(re.findall(r"```python\n(.*?)```", (ROOT / "docs/blender.md").read_text("utf-8"), re.DOTALL)[0], names)
+    assert len(names["cloud"].data.vertices) == 50_000
 
 
 def test_every_button_and_setting_has_a_tooltip():

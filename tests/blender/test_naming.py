@@ -1,0 +1,231 @@
+"""Identify, Find and Select Similar, with the shipped head."""
+
+import bpy
+import numpy as np
+import pytest
+from checks import add, add_mesh, ops, reconstruct, select
+from furniture import bottle, chair, chair_parts, table
+from harness import addon
+
+names, finish = addon.scene.names, addon.tasks.finish
+
+
+def identified(obj, **options):
+    select(obj)
+    assert ops.identify(**options) == {"FINISHED"}
+    return names.load(obj)
+
+
+def is_chair(labels):
+    return labels[0].label.endswith("chair")
+
+
+def selected():
+    return set(bpy.context.selected_objects)
+
+
+def linked_copy(obj, **placement):
+    bpy.context.scene.collection.objects.link(copy := obj.copy())
+    for name, value in placement.items():
+        setattr(copy, name, value)
+    return copy
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """What goes to the backend, from a Blender that remembers nothing."""
+    addon.jobs.naming.memory_of.cache_clear()
+    backend, made = addon.preferences.backend(), []
+    call = backend.call
+    monkeypatch.setattr(backend, "call", lambda text, name, *a, **k: made.append(name) or call(text, name, *a, **k))
+    return made
+
+
+def test_a_chair_is_named_wherever_it_faces():
+    obj = chair()
+    labels = identified(obj)
+    scores = [it.score for it in labels]
+    assert is_chair(labels) and len(labels) == 5 and scores == sorted(scores, reverse=True) and 0 < sum(scores) <= 1.001
+    assert obj.name == "Cube" and "shape_tokens" not in obj
+
+    obj.location, obj.rotation_euler, obj.scale = (40, -3, 2), (0, 0, 2.2), (-7, 7, 7)
+    assert is_chair(identified(obj))
+    bpy.ops.object.transform_apply()
+    assert is_chair(identified(obj))
+
+
+@pytest.mark.parametrize("with_tokens", [False, True])
+def test_up_is_the_worlds_whatever_the_objects_rotation(with_tokens, calls):
+    obj = chair()
+    for rotation in ((np.pi / 2, 0, 0), *np.random.default_rng(0).uniform(-3, 3, (2, 3))):
+        standing = obj.matrix_world.copy()
+        obj.rotation_euler = rotation
+        obj.data.transform(select(obj).matrix_world.inverted() @ standing)
+        if with_tokens:
+            ops.encode(tokens=512)
+        assert is_chair(identified(obj))
+    assert calls.count("encode") == 3
+
+
+def test_a_chair_from_an_obj_file_is_named_and_renamed(tmp_path):
+    chair()
+    bpy.ops.wm.obj_export(filepath=str(tmp_path / "asset.obj"))
+    bpy.ops.wm.obj_import(filepath=str(tmp_path / "asset.obj"))
+    (obj,) = selected()
+    assert obj.rotation_euler.x == pytest.approx(np.pi / 2)
+    assert is_chair(identified(obj, rename=True)) and obj.name.endswith("Chair")
+
+
+def test_loose_parts_as_one_shape():
+    parts = chair_parts()
+    select(*parts)
+    ops.identify(combine=True)
+    assert all(is_chair(names.load(part)) for part in parts)
+
+
+def test_tokens_are_used_only_while_they_are_fresh_and_enough(calls):
+    obj = chair()
+    ops.encode(tokens=4)
+    assert is_chair(identified(obj))
+    assert is_chair(identified(reconstruct(tokens=512, points=20)))
+    assert calls.count("encode") == 3
+    obj.data = table().data
+    assert not is_chair(identified(obj))
+
+
+def test_renaming_spares_the_artists_names_and_is_one_undo_step():
+    first = chair()
+    taken = names.title(identified(first)[0].label)
+    for name in ("Cube.047", "Grandma's seat"):
+        linked_copy(first).name = name
+    add("torus").name = taken
+    select(*bpy.data.objects)
+    bpy.ops.ed.undo_push()
+    before = {obj.session_uid: obj.name for obj in bpy.data.objects}
+
+    ops.identify("EXEC_DEFAULT", True, rename=True)
+    after = {before[obj.session_uid]: obj.name for obj in bpy.data.objects}
+    assert {after.pop("Cube"), after.pop("Cube.047")} == {f"{taken}.001", f"{taken}.002"}
+    assert all(old == new for old, new in after.items())
+    bpy.ops.ed.undo()
+    assert {obj.session_uid: obj.name for obj in bpy.data.objects} == before
+
+
+def test_another_of_the_names_can_be_chosen():
+    obj = chair()
+    second = identified(obj, rename=True)[1].label
+    ops.use_name(label=second)
+    assert obj.name.lower() == second.lower()
+    obj.name = "Grandma's seat"
+    assert not ops.use_name.poll()
+
+
+DEFAULTS = "Cube Cube.047 Icosphere.1024 BézierCurve Mesh_0 mesh12 Object_14 Node-3 geometry_0 defaultMaterial.002"
+DEFAULTS += " pCube7 polySurface31 Box001 Cube.001_Cube.004 Cylinder_Material.001_0"
+CHOSEN = "Chair Box Cubes Cube.L Cube_door IceCube plane Meshuggah Object_of_desire Cone2 SM_Cube_01 Material 椅子"
+
+
+def test_which_names_are_defaults():
+    assert list(filter(names.is_default, (DEFAULTS + " " + CHOSEN).split())) == DEFAULTS.split()
+
+
+@pytest.fixture
+def room():
+    chairs, others = [chair(), chair(slats=1)], [table(), bottle(), add()]
+    chairs.append(linked_copy(chairs[0], rotation_euler=(0, 0, 1)))
+    return chairs, others
+
+
+def test_find_selects_what_fits_and_can_be_selected(room):
+    chairs, (desk, *_) = room
+    linked_copy(chairs[0]).hide_set(True)
+    linked_copy(chairs[0], hide_select=True)
+    add_mesh([])
+    add_mesh([[0, 0, 0], [1, 0, 0], [2, 0, 0]], [[0, 1, 2]])
+    ops.find(phrase=" Chairs ")
+    assert selected() == set(chairs) and bpy.context.object in chairs
+    ops.find(phrase="table")
+    assert selected() == {desk}
+    assert not any(obj.keys() for obj in bpy.data.objects)
+
+
+def test_find_says_when_nothing_fits(capfd):
+    ops.find(phrase="chair")
+    table()
+    ops.find(phrase="airplane")
+    assert not selected() and "the nearest is Cube" in capfd.readouterr().out
+    with pytest.raises(RuntimeError, match="Type what to find"):
+        ops.find(phrase=" ")
+
+
+def test_select_similar_widens_as_the_threshold_falls(room):
+    chairs, _ = room
+    found = []
+    for options in ({"threshold": 1}, {}, {"threshold": 0}):
+        select(chairs[2])
+        ops.select_similar(**options)
+        assert bpy.context.object == chairs[2]
+        found.append(selected())
+    assert found[0] == {chairs[0], chairs[2]} and found[1] == set(chairs) and found[2] >= found[1]
+
+    add_mesh([])
+    with pytest.raises(RuntimeError, match="no faces or points"):
+        ops.select_similar()
+
+
+def test_copies_are_worked_out_once_and_a_second_search_reads_nothing(calls, monkeypatch):
+    seat, desk, rng = chair(), table(), np.random.default_rng(0)
+    placements = ({"location": it * 50, "rotation_euler": (0, 0, 6 * it[0])} for it in rng.random((300, 3)))
+    chairs = {seat, *(linked_copy(seat, **placement) for placement in placements)}
+    chairs.add(linked_copy(seat, data=seat.data.copy()))
+    read, read_object = [], addon.scene.reading.read_object
+    monkeypatch.setattr(addon.scene.reading, "read_object", lambda *given: read.append(1) or read_object(*given))
+
+    ops.find(phrase="chair")
+    assert selected() == chairs
+    ops.find(phrase="table")
+    assert selected() == {desk}
+    assert (calls.count("encode"), calls.count("embed"), len(read)) == (2, 2, 3)
+
+
+def edit_the_mesh(seat, desk):
+    seat.data.clear_geometry()
+    seat.data.from_pydata([v.co for v in desk.data.vertices], [], [it.vertices for it in desk.data.polygons])
+
+
+def change_the_frame(seat, desk):
+    for frame, height in ((1, 1), (2, 0.01)):
+        seat.scale.z = height
+        seat.keyframe_insert("scale", frame=frame)
+    bpy.context.scene.frame_set(1)
+    ops.find(phrase="chair")
+    bpy.context.scene.frame_set(2)
+
+
+@pytest.mark.parametrize("change", [edit_the_mesh, change_the_frame])
+def test_a_search_sees_changes(change):
+    kept, seat, desk = chair(), chair(), table()
+    ops.find(phrase="chair")
+    assert selected() == {kept, seat}
+    change(seat, desk)
+    ops.find(phrase="chair")
+    assert selected() == {kept}
+
+
+def test_a_search_outlives_a_deleted_object_and_cancelling_changes_nothing(room, calls):
+    chairs, others = room
+
+    def search():
+        uids = [obj.session_uid for obj in bpy.data.objects]
+        task = addon.jobs.find(addon.preferences.backend(), uids, "chair", False)
+        while not next(task).text.startswith("Encoding"):
+            pass
+        return task
+
+    select(others[0])
+    search().close()
+    assert selected() == {others[0]}
+    task = search()
+    bpy.data.objects.remove(chairs.pop())
+    finish(task)
+    assert selected() == set(chairs)
