@@ -26,7 +26,11 @@ def test_things_get_their_names(model, tokens, name):
 
 @pytest.mark.parametrize(
     ("name", "mesh"),
-    {"cube": trimesh.creation.box(), "sphere": trimesh.creation.uv_sphere(), "torus": trimesh.creation.torus(4, 1)}.items(),
+    {
+        "cube": trimesh.creation.box(),
+        "sphere": trimesh.creation.uv_sphere(),
+        "torus": trimesh.creation.torus(4, 1),
+    }.items(),
 )
 def test_plain_forms_get_their_names(model, name, mesh):
     assert model.classify(model.encode(mesh, tokens=512))[0].label == name

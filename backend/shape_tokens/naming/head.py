@@ -12,18 +12,23 @@ from .readers import LayoutReader, Reader, RowReader
 
 SHARPNESS = 30.0  # turns cosines into logits
 POOLS = 2
+DROPOUT = 0.05
 
 
 @dataclass(frozen=True)
 class HeadConfig:
     dimensions: int  # of the text-image model's space
-    width: int = 128
-    layers: int = 2
+    width: int
+    layers: int
     hidden: int = 384  # of the MLP
     # A head that reads the rows of a global model is tied to it. One that reads a layout leaves these empty.
     space: str = ""
     tokens: int = 0
     token_width: int = 0
+
+
+def _block(width: int) -> nn.Module:
+    return nn.TransformerEncoderLayer(width, 4, 2 * width, DROPOUT, "gelu", batch_first=True, norm_first=True)
 
 
 class Head(nn.Module):
@@ -33,11 +38,7 @@ class Head(nn.Module):
         self.reader: Reader = (
             RowReader(config.tokens, config.token_width, width) if config.space else LayoutReader(width)
         )
-        block = {"dropout": 0.0, "activation": "gelu", "batch_first": True, "norm_first": True}
-        self.blocks = nn.Sequential(
-            *(nn.TransformerEncoderLayer(width, 4, 2 * width, **block) for _ in range(config.layers)),
-            nn.LayerNorm(width),
-        )
+        self.blocks = nn.Sequential(*(_block(width) for _ in range(config.layers)), nn.LayerNorm(width))
         self.attend = nn.Linear(width, POOLS)
         self.project = nn.Sequential(
             nn.Linear((POOLS + 1) * width, config.hidden), nn.GELU(), nn.Linear(config.hidden, config.dimensions)

@@ -45,9 +45,10 @@ def fetch(name: str, progress: Progress) -> Path:
     except (ShapeTokensError, MemoryError):
         raise
     except Exception as error:  # the hub, its HTTP client and its transfer library each have their own
+        cause = str(error).strip().partition("\n")[0]
         raise ShapeTokensError(
             f"cannot download the text model {name}, which words beyond the shipped names need once. "
-            f"Is this computer offline? ({str(error).strip().partition(chr(10))[0]:.160})"
+            f"Is this computer offline? ({cause:.160})"
         ) from error
     if folder := local_folder(name):
         return folder
@@ -57,17 +58,20 @@ def fetch(name: str, progress: Progress) -> Path:
 def _download(name: str, progress: Progress) -> None:
     from huggingface_hub import hf_hub_download, snapshot_download
 
-    class Quiet(tqdm):
-        def __init__(self, *arguments: Any, **options: Any) -> None:
-            super().__init__(*arguments, disable=True)
+    files = snapshot_download(name, allow_patterns=WANTED, dry_run=True, tqdm_class=_Quiet)
+    sizes = {file.filename: file.will_download * (file.file_size or 0) for file in files}
+    received, total = 0.0, sum(sizes.values()) or 1
 
-    class Reporting(Quiet):
+    class Reporting(_Quiet):
         def update(self, count: float | None = 1) -> None:
             nonlocal received
             received += count or 0
             progress(min(received / total, 1))
 
-    files = snapshot_download(name, allow_patterns=WANTED, dry_run=True, tqdm_class=Quiet)
-    received, total = 0.0, sum(file.file_size for file in files if file.will_download) or 1
-    for file in sorted(files, key=lambda file: file.file_size):  # so that the weights mark a whole download
-        hf_hub_download(name, file.filename, tqdm_class=Reporting)
+    for filename in sorted(sizes, key=sizes.__getitem__):  # the weights come last, so they mark a whole download
+        hf_hub_download(name, filename, tqdm_class=Reporting)
+
+
+class _Quiet(tqdm):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, disable=True)

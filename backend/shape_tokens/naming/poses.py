@@ -58,5 +58,17 @@ def standard_pose(surfaces: Tensor) -> Tensor:
     turn = torch.exp(-1j * angle)[:, None]
     points = torch.cat([torch.view_as_real(place * turn), points[..., 2:]], -1)
     normals = torch.cat([torch.view_as_real(facing * turn), normals[..., 2:]], -1)
+    return _fitted(points, normals)
+
+
+def warped(surfaces: Tensor, most: float) -> Tensor:
+    """Posed elements with each axis bunched up at random, so that a seat is higher or a neck longer."""
+    points, normals = surfaces.split(3, -1)
+    phase, strength = torch.rand(2, len(points), 1, 3)
+    waves = most * strength * torch.sin(2 * points + 2 * torch.pi * phase)
+    return _fitted(points + waves * points.amax(1, keepdim=True), normals)
+
+
+def _fitted(points: Tensor, normals: Tensor) -> Tensor:
     low, high = points.amin(1, keepdim=True), points.amax(1, keepdim=True)
     return torch.cat([(2 * points - low - high) / (high - low).amax(2, keepdim=True).clamp(min=1e-9), normals], -1)

@@ -8,11 +8,12 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor, nn
 
 from ..model.devices import fast_precision
-from .poses import MIRRORS, elements, standard_pose, transformed, upright
+from .poses import MIRRORS, elements, standard_pose, transformed, upright, warped
 
 ELEMENTS = 1024
 REGIONS, MEMBERS = 64, 24
 LOCAL_WIDTH = 64
+WARP = 0.3
 WOBBLE = (0.02, 0.02, 0.05)  # radians about each axis
 
 
@@ -62,11 +63,15 @@ class LayoutReader(Reader):
         surfaces = torch.stack([elements(tokens, ELEMENTS, rng.random()) for tokens in shapes])
         # The standard pose is a little off for a real scan, or a shape without walls.
         wobble = torch.tensor(Rotation.from_rotvec(rng.normal(0, WOBBLE, (len(shapes), 3))).as_matrix()).float()
-        posed = transformed(standard_pose(transformed(surfaces, matrices)), wobble)
+        posed = transformed(warped(standard_pose(transformed(surfaces, matrices)), WARP), wobble)
         return MIRRORS[rng.integers(len(MIRRORS), size=len(shapes))][:, None, None] * _regions(posed)
 
     def forward(self, regions: Tensor) -> Tensor:
-        points, normals = regions.split(3, -1)  # [b, REGIONS, MEMBERS, 3] each
+        extent = regions[..., :3].flatten(1, 2).abs().amax(1, keepdim=True) + 0.02
+        if self.training:  # half of a shape must do, so that no one detail is learned by heart
+            kept = torch.rand(regions.shape[:2], device=regions.device).argsort(1)[:, : REGIONS // 2]
+            regions = regions.take_along_dim(kept[..., None, None], 1)
+        points, normals = regions.split(3, -1)  # [b, regions, MEMBERS, 3] each
         centres, offsets = points[:, :, 0], points - points[:, :, :1]
         radii = offsets.square().sum(-1).mean(-1, keepdim=True).sqrt() + 1e-3
         offsets = offsets / radii[..., None]
@@ -75,7 +80,6 @@ class LayoutReader(Reader):
         facing = [2 * normals * normals, 3 * normals * normals.roll(1, -1), 2 * normals * heights, 2 * heights.abs()]
         members = torch.cat([offsets, offsets * offsets, *facing], -1)
 
-        extent = points.flatten(1, 2).abs().amax(1, keepdim=True) + 0.02
         places = torch.cat([centres, centres / extent], -1)
         phases = torch.cat([2 * places, 4 * places, 8 * places], -1)
         sizes = [extent.log().expand_as(centres), radii.log() + 2]

@@ -19,8 +19,8 @@ class HeadSettings:
     batch_size: int = setting(64, "Shapes a step", low=2)
     learning_rate: float = setting(4e-3, "Of Muon and AdamW")
     weight_decay: float = setting(0.1, "Of the large matrices only")
-    width: int = setting(128, "Of the head; a multiple of 4", low=4)
-    layers: int = setting(2, "Of attention")
+    width: int = setting(160, "Of the head; a multiple of 4", low=4)
+    layers: int = setting(3, "Of attention")
     seed: int = setting(0, "The same seed gives the same run", high=2**31 - 1)
     device: str = setting("auto", "auto, cpu, mps, cuda or cuda:N")
 
