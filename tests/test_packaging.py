@@ -17,7 +17,7 @@ ROOT = Path(__file__).resolve().parents[1]
 
 
 def run(*command, cwd=None):
-    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -36,7 +36,9 @@ def test_the_wheel_is_pure_and_holds_the_two_packages_with_the_weights(wheel):
         "shape_tokens",
         "shape_tokens_training",
     }
-    assert {"shape_tokens/weights/default.safetensors", "shape_tokens/weights/README.md"} <= set(names)
+    assert {"default.safetensors", "default.head.safetensors", "README.md", "default.toml", "names.txt"} <= {
+        Path(name).name for name in names
+    }
 
 
 @pytest.mark.parametrize("route", ["wheel", "git"])

@@ -19,7 +19,7 @@ from .tokens import Tokens
 if TYPE_CHECKING:
     from .operations import Model
 
-__version__ = "0.1.0.dev0"
+__version__ = "0.1.0"
 __all__ = ["Cancelled", "Cloud", "Label", "Mesh", "ShapeTokensError", "Stop", "Tokens", "frame_at", "load", "search"]
 
 
