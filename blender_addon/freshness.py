@@ -1,30 +1,39 @@
-"""Whether the active object's tokens are stale, for the panel.
+"""Whether the active object's tokens and names are stale, for the panel.
 
 Finding out means reading the geometry, which is too slow for a redraw: a timer does it once the scene rests.
 """
 
 import time
+from typing import NamedTuple
 
 import bpy
 
 from shape_tokens import ShapeTokensError
 
-from .scene import changes, reading, record
+from .scene import changes, looks, names, reading, record
 from .tasks import counted
 
 REST_SECONDS = 0.4
 MAX_WATCHED_VERTICES = 200_000  # beyond this the check would be felt, so it waits for the next job
 
-_verdict: tuple[int, str, str] | None = None  # the object's uid, the words and their icon
+
+class Verdict(NamedTuple):
+    uid: int | None = None
+    words: str = ""  # about the tokens
+    icon: str = "BLANK1"
+    stale_names: bool = False
+
+
+_verdict = Verdict()
 _changed: float | None = None  # when, if it was after the verdict
 
 
-def describe(obj: bpy.types.Object) -> tuple[str, str]:
-    """The latest words and icon for `obj`."""
-    known = _verdict is not None and _verdict[0] == obj.session_uid
+def describe(obj: bpy.types.Object) -> Verdict:
+    """The latest verdict on `obj`."""
+    known = _verdict.uid == obj.session_uid
     if (_changed or not known) and not bpy.app.timers.is_registered(refresh):
         bpy.app.timers.register(refresh)
-    return _verdict[1:] if _verdict and known else ("", "BLANK1")
+    return _verdict if known else Verdict()
 
 
 def judge(obj: bpy.types.Object) -> tuple[str, str]:
@@ -40,12 +49,20 @@ def judge(obj: bpy.types.Object) -> tuple[str, str]:
     return (tokens, "CHECKMARK") if fresh else (f"{tokens}, stale", "ERROR")
 
 
+def has_stale_names(obj: bpy.types.Object) -> bool:
+    """Only meshes are watched, since nothing tells how heavy another object is before it is read."""
+    if obj.type != "MESH" or not obj.visible_get() or not names.load(obj):
+        return False
+    light = len(obj.evaluated_get(bpy.context.evaluated_depsgraph_get()).data.vertices) <= MAX_WATCHED_VERTICES
+    return light and not names.fit(obj, str(*looks.of(reading.read_sources([obj]))))
+
+
 def refresh() -> float | None:
     global _verdict, _changed
     if _changed and (unrested := _changed + REST_SECONDS - time.monotonic()) > 0:
         return unrested
     if obj := bpy.context.view_layer.objects.active:
-        _verdict = (obj.session_uid, *judge(obj))
+        _verdict = Verdict(obj.session_uid, *judge(obj), has_stale_names(obj))
     _changed = None
     redraw()
     return None

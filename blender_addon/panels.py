@@ -29,6 +29,9 @@ def draw_names(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
     """The active object's names, and the best of each other selected one."""
     active = context.view_layer.objects.active
     column = layout.column(align=True)
+    if active and freshness.describe(active).stale_names:
+        column.label(text="Changed since it was identified", icon="ERROR")
+        column.active = False
     for it in names.load(active):
         row = column.row(align=True)
         row.progress(factor=it.score, text=f"{it.label}  {it.score:.0%}", translate=False)
@@ -72,8 +75,8 @@ class SHAPE_TOKENS_PT_main(Sidebar, bpy.types.Panel):
         row.operator("shape_tokens.encode")
         row.operator("shape_tokens.reconstruct")
         if active := context.view_layer.objects.active:
-            words, icon = freshness.describe(active)
-            layout.label(text=words, icon=icon)
+            verdict = freshness.describe(active)
+            layout.label(text=verdict.words, icon=verdict.icon)
 
 
 class SHAPE_TOKENS_PT_options(Subpanel, bpy.types.Panel):

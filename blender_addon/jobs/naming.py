@@ -22,6 +22,7 @@ from . import text
 from .steps import NO_SHAPE, as_one, encoded, skipping
 
 FEWEST_TOKENS = 256  # fewer blur the shape, so it is encoded afresh
+SURE_ENOUGH = 0.15  # to rename; a wild guess is worse than Cube.047
 KEPT_TOKENS = 512  # shapes; 64 MB
 LONGEST_STEP = 0.03  # seconds
 
@@ -42,18 +43,24 @@ def memory_of(space: str, head: str) -> Memory:
 def identify(backend: Backend, uids: list[int], combine: bool, rename: bool) -> Task[Outcome]:
     memory, warnings = (yield from connect(backend)), list[str]()
     if combine and len(uids) > 1:
-        whole = yield from as_one(backend, reading.read_sources(reading.find(uids).values()))
-        labels = dict.fromkeys(uids, (yield from ask(backend, memory, "classify", whole, *looks.of([whole]))))
+        sources = reading.read_sources(reading.find(uids).values())
+        seen = {source.uid: look for source, look in zip(sources, looks.of(sources), strict=True)}
+        whole = yield from as_one(backend, sources)
+        labels = dict.fromkeys(seen, (yield from ask(backend, memory, "classify", whole, *looks.of([whole]))))
     else:
-        labels = yield from ask_each(backend, memory, "classify", uids, warnings)
+        seen = yield from ask_each(backend, memory, "classify", uids, warnings)
+        labels = {uid: memory.answers["classify", look] for uid, look in seen.items()}
 
     if not (objects := reading.find(labels)):
         raise ShapeTokensError(warnings[0] if warnings else "the objects are no longer in the scene")
     writing.leave_edit_mode()
     for uid, obj in objects.items():
-        names.store(obj, labels[uid])
-    renamed = {obj: labels[uid][0].label for uid, obj in objects.items() if rename and names.can_rename(obj)}
+        names.store(obj, labels[uid], str(seen[uid]))
+    nameless = {obj: labels[uid][0] for uid, obj in objects.items() if rename and names.can_rename(obj)}
+    renamed = {obj: best.label for obj, best in nameless.items() if best.score >= SURE_ENOUGH}
     names.rename(renamed)
+    if unsure := len(nameless) - len(renamed):
+        warnings.append(f"too unsure to rename {counted(unsure, 'object')}")
     bests = ", ".join(list(dict.fromkeys(labels[uid][0].label for uid in objects))[:5])
     done = f"Identified {counted(len(objects), 'object')}" + f" and renamed {len(renamed):,}" * rename
     return Outcome(f"{done}: {bests}", warnings)
@@ -72,7 +79,7 @@ def select_similar(backend: Backend, uids: list[int], threshold: float) -> Task[
     if not (example := reading.find(found)):
         raise ShapeTokensError(warnings[0] if warnings else "the active object is no longer in the scene")
     matches, wanted = partial(similar_matches, threshold=threshold), f"like {example[uids[0]].name}"
-    return (yield from select(backend, memory, uids, found[uids[0]], matches, wanted))
+    return (yield from select(backend, memory, uids, memory.answers["embed", found[uids[0]]], matches, wanted))
 
 
 def select(
@@ -85,10 +92,10 @@ def select(
 ) -> Task[Outcome]:
     """Select the objects whose scores against `query` match. The best is made active; among equals, the first."""
     warnings: list[str] = []
-    embeddings = yield from ask_each(backend, memory, "embed", uids, warnings)
-    present = reading.find(uid for uid in uids if uid in embeddings)
+    seen = yield from ask_each(backend, memory, "embed", uids, warnings)
+    present = reading.find(uid for uid in uids if uid in seen)
     objects = [obj for obj in present.values() if obj.visible_get()]
-    scores = np.array([embeddings[obj.session_uid] @ query for obj in objects])
+    scores = np.array([memory.answers["embed", seen[obj.session_uid]] @ query for obj in objects])
     matched = matches(scores)
     writing.leave_edit_mode()
     writing.select_only([objects[index] for index in np.argsort(-scores.round(4), kind="stable") if matched[index]])
@@ -105,23 +112,24 @@ def connect(backend: Backend) -> Task[Memory]:
     return memory_of(status["space"], status["head"])
 
 
-def ask_each(backend: Backend, memory: Memory, operation: str, uids: Sequence[int], warnings: list[str]) -> Task[dict]:
-    """The answer for each object that has a shape, by uid. Objects are read a few at a time, and only if need be."""
+def ask_each(
+    backend: Backend, memory: Memory, operation: str, uids: Sequence[int], warnings: list[str]
+) -> Task[dict[int | None, Look]]:
+    """The looks of the objects that `memory` then has an answer for. They are read a few at a time, if at all."""
     bpy.context.view_layer.update()  # a script's latest edits are announced here
-    keys = {uid: (operation, looks.known[uid]) for uid in uids if uid in looks.known}
-    answers: dict = {uid: memory.answers[key] for uid, key in keys.items() if key in memory.answers}
-    done, rested = len(answers), time.monotonic()
-    for batch in looks.batches(reading.find(uid for uid in uids if uid not in answers).values()):
+    seen: dict = {uid: looks.known[uid] for uid in uids if (operation, looks.known.get(uid)) in memory.answers}
+    done, rested = len(seen), time.monotonic()
+    for batch in looks.batches(reading.find(uid for uid in uids if uid not in seen).values()):
         sources = reading.read_sources(reading.find(batch).values())
         for source, look in zip(sources, looks.of(sources), strict=True):
             task = stage(ask(backend, memory, operation, source, look), done / len(uids), (done + 1) / len(uids))
-            if (answer := (yield from skipping(task, source.name, warnings))) is not None:
-                answers[source.uid] = answer
+            if (yield from skipping(task, source.name, warnings)) is not None:
+                seen[source.uid] = look
             done += 1
             if time.monotonic() - rested > LONGEST_STEP:
                 yield Step(f"Looking at {source.name}", done / len(uids))
                 rested = time.monotonic()
-    return answers
+    return seen
 
 
 def ask(backend: Backend, memory: Memory, operation: str, source: Source, look: Look) -> Task[Any]:

@@ -22,6 +22,9 @@ class Look(NamedTuple):
     shape: bytes  # a digest
     up: tuple[float, ...]  # in the source's frame
 
+    def __str__(self) -> str:
+        return " ".join([self.shape.hex()[:16], *(f"{part:.2f}" for part in self.up)])
+
 
 # By object, until the scene is edited: then objects are read again, but only new looks go to the backend.
 known: dict[int | None, Look] = {}

@@ -26,14 +26,19 @@ EXPORTED = (  # by other programs, or made up by an importer
 )
 
 
-def store(obj: bpy.types.Object, labels: Sequence[Label]) -> None:
-    obj[KEY] = [{"label": it.label, "score": it.score} for it in labels]
+def store(obj: bpy.types.Object, labels: Sequence[Label], look: str) -> None:
+    obj[KEY] = {"labels": [{"label": it.label, "score": it.score} for it in labels], "look": look}
+
+
+def fit(obj: bpy.types.Object, look: str) -> bool:
+    """Whether the object still looks as it did when it was identified."""
+    return obj[KEY].get("look") == look
 
 
 def load(obj: bpy.types.Object | None) -> list[Label]:
     """Best first. What cannot be read counts as none."""
     try:
-        return [Label(str(it["label"]), float(it["score"])) for it in obj[KEY]] if obj else []
+        return [Label(str(it["label"]), float(it["score"])) for it in obj[KEY]["labels"]] if obj else []
     except (KeyError, TypeError, ValueError):
         return []
 

@@ -93,6 +93,18 @@ def test_tokens_are_used_only_while_they_are_fresh_and_enough(calls):
     assert not is_chair(identified(obj))
 
 
+def test_names_go_stale_when_the_object_is_edited_or_tipped_over():
+    obj, stale = chair(), addon.freshness.has_stale_names
+    identified(obj)
+    obj.location, obj.rotation_euler.z, obj.scale = (9, 8, 7), 1, (3, 3, 3)
+    assert not stale(select(obj))
+    obj.rotation_euler.x = 1
+    assert stale(select(obj))
+    identified(obj)
+    obj.data.vertices[0].co.x += 1
+    assert stale(select(obj))
+
+
 def test_renaming_spares_the_artists_names_and_is_one_undo_step():
     first = chair()
     taken = names.title(identified(first)[0].label)
@@ -109,6 +121,13 @@ def test_renaming_spares_the_artists_names_and_is_one_undo_step():
     assert all(old == new for old, new in after.items())
     bpy.ops.ed.undo()
     assert {obj.session_uid: obj.name for obj in bpy.data.objects} == before
+
+
+def test_a_wild_guess_renames_nothing(monkeypatch, capfd):
+    obj = chair()
+    monkeypatch.setattr(addon.jobs.naming, "SURE_ENOUGH", identified(obj)[0].score + 0.01)
+    identified(obj, rename=True)
+    assert obj.name == "Cube" and "too unsure to rename 1 object" in capfd.readouterr().out
 
 
 def test_another_of_the_names_can_be_chosen():
@@ -208,6 +227,22 @@ def test_a_search_sees_changes(change):
     ops.find(phrase="chair")
     assert selected() == {kept, seat}
     change(seat, desk)
+    ops.find(phrase="chair")
+    assert selected() == {kept}
+
+
+def test_a_search_sees_into_collection_instances_and_edit_mode():
+    kept, seat, kit = chair(), chair(), bpy.data.collections.new("Kit")
+    kit.objects.link(seat)
+    bpy.ops.object.collection_instance_add(collection="Kit")
+    instance = bpy.context.object
+    ops.find(phrase="chair")
+    assert selected() == {kept, seat, instance}
+    select(seat)
+    bpy.ops.object.mode_set(mode="EDIT")
+    bpy.ops.mesh.select_all(action="SELECT")
+    bpy.ops.mesh.delete()
+    bpy.ops.mesh.primitive_uv_sphere_add()
     ops.find(phrase="chair")
     assert selected() == {kept}
 
