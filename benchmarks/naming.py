@@ -55,7 +55,7 @@ def score(model: Model, split: Path) -> None:
     for version, embeddings in found.items():
         hits = np.argsort(-np.array(embeddings) @ words.T) == truth[:, None]
         top = " | ".join(f"{100 * hits[:, :count].any(1).mean():.1f}" for count in (1, 5))
-        print(f"| {version} | {top} | {np.median((embeddings * plain).sum(1)):.3f} |")
+        print(f"| {version} | {top} | {np.median((plain * embeddings).sum(1)):.3f} |")
 
     others = ~np.eye(len(plain), dtype=bool)
     by_phrase = np.array([phrase_matches(plain @ word) for word in words])

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 
-from shape_tokens_training.data.pools import Batch, training_batches
+from shape_tokens_training.loop.pools import Batch, training_batches
 from shape_tokens_training.loop.team import join_team
 from shape_tokens_training.loop.trainer import Trainer
 from shape_tokens_training.presets import load_preset

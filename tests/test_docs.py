@@ -80,7 +80,7 @@ def make_inputs(example):
         folders, suffix = (["03001627"], "npy") if "PC15k" in data else (["chair", "table"], "obj")
         folders += "".join(re.findall(r"--categories (\S+)", example)).split(",")
         names += [f"{data}/{folder}/{split}/a.{suffix}" for folder in folders if folder for split in ("train", "test")]
-    for folder in re.findall(r"""(?:^shape-tokens search |search\(\w+, ["'])([\w/-]+)""", example):
+    for folder in re.findall(r"""(?:^shape-tokens (?:search |encode (?=\w+ ))|search\(\w+, ["'])([\w/-]+)""", example):
         names += [f"{folder}/a.obj", f"{folder}/b.stl"]
     for name in names:
         if not glob.glob(name):  # noqa: PTH207

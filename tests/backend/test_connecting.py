@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 import threading
 from dataclasses import replace
 
@@ -28,7 +29,8 @@ def address_of(listening):
 
 
 def test_by_default_it_listens_on_loopback_alone_with_a_private_key(server):
-    listening = [c.laddr for c in server.process.net_connections() if c.status == "LISTEN"]
+    family = [server.process, *server.process.children()]  # on Windows, an environment's Python is a launcher
+    listening = [c.laddr for process in family for c in process.net_connections() if c.status == "LISTEN"]
     assert listening == [("127.0.0.1", split_address(server.connection.endpoint)[1])]
     assert os.name == "nt" or server.file.stat().st_mode & 0o777 == 0o600
     assert server.connection.key not in server.log.read_text()
@@ -76,7 +78,7 @@ def test_nothing_at_the_address(server):
         reserved.bind(("127.0.0.1", 0))
         with (
             Client(server.file, address_of(reserved), 5) as client,
-            pytest.raises(Unreachable, match="nothing listens"),
+            pytest.raises(Unreachable, match="does not answer" if sys.platform == "darwin" else "nothing listens"),
         ):
             client.status()
 

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+import scipy.spatial
 import trimesh
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shape_tokens import Cloud, Mesh, ShapeTokensError
+from shape_tokens.geometry import neighbours
 from shape_tokens.geometry.comparison import compare
 from shape_tokens.geometry.sampling import sample_surface
 from shape_tokens.geometry.shapes import Paint
@@ -58,3 +60,11 @@ def test_compare_with_a_cloud_ignores_the_gaps_between_its_points():
     found = compare(Cloud(np.array([[0.5, 0.25, 0.001]])), source).attributes
     np.testing.assert_allclose(found["error"], [0.001], atol=1e-7)
     np.testing.assert_allclose(found["color"], [[0.5, 0.25, 0]], atol=0.03)
+
+
+def test_scipys_tree_finds_the_same_neighbours_as_pykdtree(monkeypatch):
+    points = np.random.default_rng(0).random((500, 3), np.float32)
+    usual = neighbours.nearest(points[:50] + 0.01, points, 4)
+    monkeypatch.setattr(neighbours, "KDTree", scipy.spatial.KDTree)  # as on macOS
+    for found, wanted in zip(neighbours.nearest(points[:50] + 0.01, points, 4), usual, strict=True):
+        assert found.dtype == wanted.dtype and np.allclose(found, wanted)

@@ -17,6 +17,8 @@ from shape_tokens_training.naming.examples import Example
 from shape_tokens_training.naming.lessons import withhold
 from shape_tokens_training.naming.words import captions_of, read_names
 
+SMALL = "--steps 150 --batch-size 6 --width 32 --primitives 0 --device cpu"
+
 
 @pytest.fixture(scope="module")
 def work(tmp_path_factory, thing):
@@ -45,7 +47,7 @@ def work(tmp_path_factory, thing):
 def train(work, out, *more):
     paths = {"data": "data", "clip": "clip", "names": "names.txt", "cache": "cache", "out": out}
     flags = [f"--{name}={work / path}" for name, path in paths.items()]
-    return main([*flags, *"--steps 150 --batch-size 6 --width 32 --primitives 0 --device cpu".split(), *more])
+    return main([*flags, *SMALL.split(), *more])
 
 
 @pytest.mark.parametrize("tokenizer", ["anchored", "global"])

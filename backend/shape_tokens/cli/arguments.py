@@ -13,7 +13,7 @@ from ..options import DecodeOptions, EncodeOptions, MeshOptions, MorphOptions, O
 from . import commands, naming
 
 SHAPES = f"meshes or point clouds: {' '.join(SHAPE_SUFFIXES)}"
-OWN_UP = "y for OBJ and glTF, else z"
+OWN_UP = "y for OBJ, glTF and .npy, else z"
 
 
 def build_parser() -> ArgumentParser:

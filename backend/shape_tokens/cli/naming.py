@@ -65,5 +65,5 @@ def add_search_arguments(parser: ArgumentParser) -> None:
 
 
 def _add_shared(parser: ArgumentParser) -> None:
-    parser.add_argument("--up", type=str.lower, choices=UP_AXES, help="The up axis (y for OBJ and glTF, else z)")
+    parser.add_argument("--up", type=str.lower, choices=UP_AXES, help="The up axis (that of each file's format)")
     parser.add_argument("--json", action="store_true", help="Print a line of JSON for each shape")

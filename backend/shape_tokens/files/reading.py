@@ -23,7 +23,8 @@ READERS = {
     ".pcd": ("scanners", "read_pcd"),
 }
 SHAPE_SUFFIXES = tuple(suffix for suffix in READERS if suffix != ".txt")  # in a folder of shapes, that is a licence
-Y_UP_SUFFIXES = (".obj", ".glb", ".gltf")  # by convention; printers, scanners and Blender write the others +Z up
+# By convention, and .npy as in ShapeNet. Printers, scanners and Blender write the others +Z up.
+Y_UP_SUFFIXES = (".obj", ".glb", ".gltf", ".npy")
 
 
 def read_shape(path: str | PathLike[str]) -> Mesh | Cloud:

@@ -1,14 +1,21 @@
 """Nearest neighbours, and sums over groups of points."""
 
+import sys
+
 import numpy as np
-from pykdtree.kdtree import KDTree
+
+if sys.platform == "darwin":  # there, pykdtree and torch each bring an OpenMP, and the second to start aborts
+    from scipy.spatial import KDTree
+else:
+    from pykdtree.kdtree import KDTree
 
 
 def nearest(queries: np.ndarray, points: np.ndarray, count: int = 1) -> tuple[np.ndarray, np.ndarray]:
     """Distances and indices, [q, count] each, nearest first. Too few points are repeated in turn."""
     found = min(count, len(points))
     distance, index = KDTree(np.ascontiguousarray(points)).query(np.ascontiguousarray(queries, points.dtype), found)
-    distance, index = distance.reshape(-1, found), index.reshape(-1, found).astype(np.int64)
+    distance = distance.reshape(-1, found).astype(points.dtype, copy=False)
+    index = index.reshape(-1, found).astype(np.int64)
     if found == count:
         return distance, index
     turn = np.arange(count) % found

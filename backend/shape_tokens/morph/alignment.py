@@ -1,11 +1,10 @@
 """The turn and stretch that a morph makes as a whole, so that the matching is left with real differences."""
 
 import numpy as np
-from pykdtree.kdtree import KDTree
 from scipy.linalg import polar
 from scipy.spatial.transform import Rotation
 
-from ..geometry.neighbours import nearest
+from ..geometry.neighbours import KDTree, nearest
 from ..progress import Progress
 from .ends import Points
 from .frames import lerp, unit

@@ -18,8 +18,6 @@ def load_shape(path: Path, up: str = "auto") -> Mesh | Cloud:
     shape = read_shape(path)
     if up != "auto":
         shape.up = up
-    elif path.suffix.lower() == ".npy":  # as in ShapeNet's PC15k
-        shape.up = "y"
     try:
         return to_unit(shape)
     except ShapeTokensError as error:
