@@ -13,7 +13,7 @@ def objects(request, empty_scene):
     return bpy.data.objects
 
 
-def test_the_tokens_are_fresh_and_decode_to_the_saved_points(objects):
+def test_the_tokens_are_fresh_and_give_the_same_shape(objects):
     seat, saved = objects["Seat"], objects["Seat Points"]
     tokens = stored_tokens(seat)
     assert not is_stale(seat) and not is_stale(saved) and addon.scene.record.load(seat).tokens.up == "y"
@@ -42,3 +42,4 @@ def test_the_morph_plays_and_freezes(objects):
 def test_the_names_are_there(objects):
     labels = addon.scene.names.load(objects["Seat"])
     assert len(labels) == 5 and labels[0].label.endswith("chair")
+    assert not addon.freshness.has_stale_names(objects["Seat"])
