@@ -4,6 +4,7 @@ DATA is laid out as for training/train_head.py. The labelled shapes of one of it
 """
 
 import argparse
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -44,17 +45,18 @@ def score(model: Model, split: Path) -> None:
     paths, rng = sorted(split.glob("*/*")), np.random.default_rng(0)
     labels = sorted({path.parent.name for path in split.parent.glob("*/*/*")})
     truth, words = np.array([labels.index(path.parent.name) for path in paths]), model.embed_text(labels)
-    found: dict[str, list[np.ndarray]] = {}
-    for mesh in map(read_shape, paths):
-        assert isinstance(mesh, Mesh)
+    found: dict[str, list[np.ndarray]] = defaultdict(list)
+    places: dict[str, list[int]] = defaultdict(list)  # of the true label
+    for path in paths:
+        assert isinstance(mesh := read_shape(path), Mesh)
         for version, tokens in versions(model, mesh, rng).items():
-            found.setdefault(version, []).append(model.embed(tokens))
+            found[version].append(model.embed(tokens))
+            places[version].append([one.label for one in model.classify(tokens, labels)].index(path.parent.name))
 
     plain = np.array(found["1,024 tokens"])
     print("| Input | Top-1 % | Top-5 % | Median cosine to the first row |\n|---|---|---|---|")
     for version, embeddings in found.items():
-        hits = np.argsort(-np.array(embeddings) @ words.T) == truth[:, None]
-        top = " | ".join(f"{100 * hits[:, :count].any(1).mean():.1f}" for count in (1, 5))
+        top = " | ".join(f"{100 * np.less(places[version], count).mean():.1f}" for count in (1, 5))
         print(f"| {version} | {top} | {np.median((plain * embeddings).sum(1)):.3f} |")
 
     others = ~np.eye(len(plain), dtype=bool)

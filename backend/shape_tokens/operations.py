@@ -148,7 +148,7 @@ class Model:
 
     def embed(self, tokens: Tokens, up: Up = None, *, progress: Progress = silent) -> np.ndarray:
         """The shape as a unit vector, to compare by dot product. `up`, an axis or a vector, replaces `tokens.up`."""
-        return self._namer.head.embed(self._values(tokens), tokens.up if up is None else up)
+        return self._namer.embed(self._values(tokens), tokens.up if up is None else up)
 
     def embed_text(self, phrases: Sequence[str], *, progress: Progress = silent) -> np.ndarray:
         """Phrases as unit vectors [n, d] in the shapes' space. Any but the shipped names need the text model."""
@@ -162,7 +162,8 @@ class Model:
         self, tokens: Tokens, labels: Sequence[str] = (), up: Up = None, *, progress: Progress = silent, **options: Any
     ) -> list[Label]:
         """The `labels`, or else the shipped names, that fit the shape, best first. See `RankingOptions`."""
-        return self._namer.rank(self.embed(tokens, up), labels, RankingOptions(**options).top, progress)
+        top = RankingOptions(**options).top
+        return self._namer.rank(self._values(tokens), tokens.up if up is None else up, labels, top, progress)
 
     def surface(self, tokens: Tokens) -> Surface:
         """The tokens' flow, in unit coordinates."""

@@ -35,11 +35,11 @@ def work(tmp_path_factory, thing):
     transformers.CLIPProcessor(transformers.CLIPImageProcessor(), tokenizer).save_pretrained(work / "clip")
 
     for label in ("chair", "table", "bottle"):
-        for seed, split in enumerate(["train", "train", "test"]):
+        for seed, split in enumerate(["train"] * 4 + ["test"]):
             write_ply(work / "data" / split / label / f"{label}_{seed}.ply", thing(label, seed))
     (work / "data/train/chair/broken.obj").write_text("v 1")
     (work / "names.txt").write_text("chair, table, lamp")
-    tiny = GlobalConfig(tokens=8, width=32, heads=2, tokenizer_blocks=1, estimator_blocks=1, up="z")
+    tiny = GlobalConfig(tokens=8, width=32, heads=2, tokenizer_blocks=1, estimator_blocks=1, max_frequency=1, up="z")
     save_network(GlobalNetwork(tiny), work / "global.safetensors")
     return work
 
@@ -80,7 +80,7 @@ def test_a_head_that_does_not_fit_is_refused(work, thing, tmp_path):
 def test_withheld_labels_are_scored_apart(work):
     assert train(work, "zero", "--withhold", "Table", "--steps", "2") == 0
     scores = json.loads((work / "zero/head.json").read_text())["scores"]
-    assert scores["test"]["shapes"] == 2 and scores["zero-shot, every split, among all labels"]["shapes"] == 3
+    assert scores["test"]["shapes"] == 2 and scores["zero-shot, every split, among all labels"]["shapes"] == 5
     assert train(work, "typo", "--withhold", "tabel") == 1
 
 

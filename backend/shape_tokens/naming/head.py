@@ -54,5 +54,7 @@ class Head(nn.Module):
         return normalize(direction.float(), dim=-1)
 
     @torch.no_grad()
-    def embed(self, tokens: Tensor, up: str | np.ndarray) -> np.ndarray:
-        return normalize(self(self.reader.prepare(tokens, up)).mean(0), dim=-1).cpu().numpy()
+    def embed(self, tokens: Tensor, up: str | np.ndarray) -> Tensor:
+        """One shape's direction, on the CPU."""
+        batch = self.reader.prepare(tokens.cpu(), up).to(self.attend.weight.device)
+        return normalize(self(batch).mean(0), dim=-1).cpu()

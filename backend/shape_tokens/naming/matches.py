@@ -6,9 +6,8 @@ import numpy as np
 
 Up = str | np.ndarray | None  # "y", "z" or a direction [3]
 
-PHRASE = 0.2
-NEAR_BEST = 0.6
-SIMILAR = 0.7
+# Chosen on the validation split, so that about three in four matches have the right label.
+PHRASE, NEAR_BEST, SIMILAR = 0.3, 0.5, 0.45
 
 
 @dataclass(frozen=True)

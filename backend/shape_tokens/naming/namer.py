@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
+from torch.nn.functional import normalize
 
 from ..errors import ShapeTokensError
 from ..model.base import Network
@@ -19,6 +21,7 @@ from .matches import Label
 from .phrases import as_phrases, plain
 
 USUAL_TOP = 5
+PULL = 0.5
 
 
 @dataclass
@@ -26,14 +29,21 @@ class Namer:
     head: Head
     lexicon: Lexicon
 
-    def rank(self, embedding: np.ndarray, labels: Sequence[str], top: int, progress: Progress) -> list[Label]:
+    def embed(self, tokens: Tensor, up: str | np.ndarray) -> np.ndarray:
+        """The head's direction, drawn towards the names that fit it: two tables are then alike, however they differ."""
+        direction, names = self.head.embed(tokens, up), torch.from_numpy(self.lexicon.vectors)
+        meaning = normalize(_chances(direction, names) @ names, dim=0)
+        return normalize(direction + PULL * meaning, dim=0).numpy()
+
+    def rank(
+        self, tokens: Tensor, up: str | np.ndarray, labels: Sequence[str], top: int, progress: Progress
+    ) -> list[Label]:
         """A label that comes again, in any spelling that `plain` evens out, counts once."""
         if labels := list({plain(label): label for label in as_phrases(labels)[::-1]}.values())[::-1]:
             vectors, top = self.lexicon.embed(labels, progress), top or len(labels)
         else:
             labels, vectors, top = self.lexicon.names, self.lexicon.vectors, top or USUAL_TOP
-        # In torch, since numpy's threads would then fight torch's for the cores.
-        scores = (SHARPNESS * torch.from_numpy(vectors) @ torch.from_numpy(embedding)).softmax(0).numpy()
+        scores = _chances(self.head.embed(tokens, up), torch.from_numpy(vectors)).numpy()
         return [Label(labels[index], float(scores[index])) for index in np.argsort(-scores, kind="stable")[:top]]
 
     def save(self, path: Path) -> None:
@@ -56,3 +66,7 @@ class Namer:
         if head.config.space != (network.latent_space() if network.ordered_tokens else ""):
             raise ShapeTokensError(f"the head {path} was trained for another tokenizer: train it again")
         return cls(head.eval().to(network.device), lexicon)
+
+
+def _chances(direction: Tensor, words: Tensor) -> Tensor:
+    return (SHARPNESS * (words @ direction)).softmax(0)

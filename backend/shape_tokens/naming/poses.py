@@ -32,7 +32,7 @@ def elements(tokens: Tensor, count: int, phase: float) -> Tensor:
     The codes are left out. They describe finer detail than a name needs, and change with the number of tokens.
     """
     ends = shares_of(tokens).cumsum(0)
-    steps = torch.arange(count, device=tokens.device) + phase
+    steps = torch.arange(count) + phase
     index = torch.searchsorted(ends, steps * ends[-1] / count).clamp(max=len(tokens) - 1)
     rows = Rows.unpack(tokens[index])
     # Successive elements of one token spiral outwards.

@@ -20,7 +20,7 @@ WOBBLE = (0.02, 0.02, 0.05)  # radians about each axis
 class Reader(nn.Module, ABC):
     @abstractmethod
     def prepare(self, tokens: Tensor, up: str | np.ndarray) -> Tensor:
-        """One shape as a batch for `forward`, of all the versions that its embedding is averaged over."""
+        """One shape as a batch for `forward`, of all that its embedding is averaged over. Both are on the CPU."""
 
     @abstractmethod
     def vary(self, shapes: list[Tensor], matrices: Tensor, rng: np.random.Generator) -> Tensor:
@@ -57,7 +57,7 @@ class LayoutReader(Reader):
 
     def prepare(self, tokens: Tensor, up: str | np.ndarray) -> Tensor:
         surface = transformed(elements(tokens, ELEMENTS, 0.5)[None], tokens.new_tensor(upright(up))[None])
-        return MIRRORS.to(tokens)[:, None, None] * _regions(standard_pose(surface))
+        return MIRRORS[:, None, None] * _regions(standard_pose(surface))
 
     def vary(self, shapes: list[Tensor], matrices: Tensor, rng: np.random.Generator) -> Tensor:
         surfaces = torch.stack([elements(tokens, ELEMENTS, rng.random()) for tokens in shapes])
@@ -85,17 +85,18 @@ class LayoutReader(Reader):
         sizes = [extent.log().expand_as(centres), radii.log() + 2]
         with fast_precision(regions.device):
             members = self.member(members)
-            form = self.form(torch.cat([members.max(2).values, members.mean(2)], -1))
+            form = self.form(torch.cat([members.amax(2), members.mean(2)], -1))
             return form.float() + self.place(torch.cat([places, phases.sin() / 2, phases.cos() / 2, *sizes], -1))
 
 
 def _regions(surfaces: Tensor) -> Tensor:
     """The elements [b, REGIONS, MEMBERS, 6] around centres that lie far from each other. The centre comes first."""
-    shapes, candidates = torch.arange(len(surfaces)), surfaces[:, ::4, :3]
-    apart, gaps = torch.cdist(candidates, candidates), candidates.norm(dim=-1)
-    chosen: list[Tensor] = []
+    shapes, candidates = np.arange(len(surfaces))[:, None], surfaces[:, ::4, :3]
+    apart = torch.cdist(candidates, candidates).numpy()
+    chosen = [candidates.norm(dim=-1).argmax(1, keepdim=True).numpy()]
+    gaps = apart[shapes, chosen[0]]
     while len(chosen) < REGIONS:
-        chosen.append(gaps.argmax(1))
-        gaps = apart[shapes, chosen[-1]].minimum(gaps) if chosen[1:] else apart[shapes, chosen[-1]]
-    centres = candidates[shapes[:, None], torch.stack(chosen, 1)]
-    return surfaces[shapes[:, None, None], torch.cdist(centres, surfaces[..., :3]).topk(MEMBERS, largest=False).indices]
+        chosen.append(gaps.argmax(2))
+        gaps = np.minimum(gaps, apart[shapes, chosen[-1]])
+    distances = torch.cdist(candidates[shapes, np.hstack(chosen)], surfaces[..., :3])
+    return surfaces[shapes[..., None], distances.topk(MEMBERS, largest=False).indices]

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
 from torch import Tensor
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cosine_similarity, cross_entropy
 from tqdm import trange
 
 from shape_tokens.naming.head import SHARPNESS, Head
@@ -16,6 +16,7 @@ from .settings import HeadSettings
 
 STRETCH = 0.2  # the most, as a logarithm, along each axis
 TUMBLED_SHARE = 0.05  # of shapes that are laid on their side, since a file's up axis may be wrong
+AGREEMENT = 2.0  # the weight of the difference between two versions of a shape
 VIEW_SHARPNESS = 20.0
 RIVALS = 2048  # shapes whose views a batch must be told apart from
 
@@ -26,9 +27,10 @@ def fit(head: Head, lessons: Lessons, settings: HeadSettings) -> None:
     head.train()
     for step in (bar := trange(1, settings.steps + 1, desc="Training", disable=None)):
         rows = rng.choice(len(lessons.tokens), settings.batch_size, replace=settings.batch_size > len(lessons.tokens))
-        shapes = [lessons.tokens[row][rng.integers(len(lessons.tokens[row]))].float() for row in rows]
-        batch = head.reader.vary(shapes, _distortions(len(rows), rng), rng)
-        loss = _loss(head(batch.to(lessons.views.device)), lessons, torch.from_numpy(rows))
+        versions = [lessons.tokens[row] for row in rows]
+        pairs = [each[0].float() for each in versions] + [each[rng.integers(len(each))].float() for each in versions]
+        batch = head.reader.vary(pairs, _distortions(len(rows), rng).repeat(2, 1, 1), rng)
+        loss = _loss(head(batch.to(lessons.views.device)), lessons, torch.from_numpy(rows).repeat(2))
         loss.backward()
         torch.nn.utils.clip_grad_norm_(head.parameters(), schedule.clip)
         for optimizer in optimizers:
@@ -40,7 +42,9 @@ def fit(head: Head, lessons: Lessons, settings: HeadSettings) -> None:
 
 
 def _loss(embeddings: Tensor, lessons: Lessons, rows: Tensor) -> Tensor:
-    loss = cross_entropy(SHARPNESS * embeddings @ lessons.name_vectors.T, lessons.names[rows])
+    """The second half of `embeddings` are of other versions of the first half's shapes."""
+    loss = AGREEMENT * (1 - cosine_similarity(*embeddings.chunk(2))).mean()
+    loss = loss + cross_entropy(SHARPNESS * embeddings @ lessons.name_vectors.T, lessons.names[rows])
     if (labelled := lessons.labels[rows] >= 0).any():
         logits = SHARPNESS * embeddings[labelled] @ lessons.label_vectors.T
         loss = loss + cross_entropy(logits, lessons.labels[rows][labelled], label_smoothing=0.1)

@@ -14,8 +14,7 @@ from .lessons import Texts
 
 def score(head: Head, examples: list[Example], labels: list[str], texts: Texts) -> dict[str, Any]:
     """Top-1 and top-5 accuracy when choosing among `labels`, and the head's commonest mistakes."""
-    device = next(head.parameters()).device
-    shapes = torch.stack([torch.from_numpy(head.embed(one.tokens[0].float().to(device), "z")) for one in examples])
+    shapes = torch.stack([head.embed(one.tokens[0].float(), "z") for one in examples])
     views, truth = torch.stack([one.views for one in examples]), torch.tensor([labels.index(e.label) for e in examples])
     ours = shapes @ texts.centred(labels).T
     mistakes = Counter(

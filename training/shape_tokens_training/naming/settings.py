@@ -16,7 +16,7 @@ class HeadSettings:
     withhold: str = setting("", "Labels whose shapes and words are kept out of training, to measure zero-shot naming")
     primitives: int = setting(16, "How many of each plain form to generate, such as cube and torus")
     steps: int = setting(6000, "How long to train", low=1)
-    batch_size: int = setting(64, "Shapes a step", low=2)
+    batch_size: int = setting(32, "Shapes a step, each in two versions", low=2)
     learning_rate: float = setting(4e-3, "Of Muon and AdamW")
     weight_decay: float = setting(0.1, "Of the large matrices only")
     width: int = setting(160, "Of the head; a multiple of 4", low=4)

@@ -1,0 +1,39 @@
+"""The different tokens of one shape, which a head must learn to treat alike."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from shape_tokens import Cloud, Mesh
+from shape_tokens.geometry.sources import unit_cloud
+from shape_tokens.operations import Model
+from shape_tokens.options import NAMING_TOKENS
+
+SCAN_POINTS = 4096
+
+
+class Version(NamedTuple):
+    tokens: int = NAMING_TOKENS
+    turn: int = 0  # degrees about the up axis
+    noise: float = 0  # as a share of the diagonal; with any, the shape is a scan without normals
+
+
+def versions_for(model: Model) -> list[Version]:
+    """The first is the plain one, which is scored."""
+    if model.network.ordered_tokens:  # nothing else tells such a head that the facing does not matter
+        return [Version(turn=turn) for turn in range(0, 360, 45)]
+    return [Version(), Version(256), Version(128), Version(noise=0.003)]
+
+
+def tokenize(model: Model, shape: Mesh | Cloud, version: Version) -> np.ndarray:
+    """Of a centred shape that stands on +z."""
+    turn = Rotation.from_euler("z", version.turn, degrees=True).as_matrix()
+    shape = (
+        replace(shape, vertices=shape.vertices @ turn.T) if isinstance(shape, Mesh) else shape.turned(turn, np.zeros(3))
+    )
+    if version.noise:
+        points = unit_cloud(shape, SCAN_POINTS, 0)[0].points[:SCAN_POINTS]
+        shape = Cloud(np.random.default_rng(0).normal(points, version.noise))
+    return model.encode(shape, tokens=version.tokens).values
