@@ -48,7 +48,8 @@ def score(model: Model, split: Path) -> None:
     found: dict[str, list[np.ndarray]] = defaultdict(list)
     places: dict[str, list[int]] = defaultdict(list)  # of the true label
     for path in paths:
-        assert isinstance(mesh := read_shape(path), Mesh)
+        mesh = read_shape(path)
+        assert isinstance(mesh, Mesh)
         for version, tokens in versions(model, mesh, rng).items():
             found[version].append(model.embed(tokens))
             places[version].append([one.label for one in model.classify(tokens, labels)].index(path.parent.name))

@@ -1,5 +1,8 @@
 """The add-on's preferences, and the backend that they describe."""
 
+import os
+import sys
+import zlib
 from pathlib import Path
 
 import bpy
@@ -69,9 +72,16 @@ def backend() -> Backend:
         device=chosen.device.strip().lower() or "auto",
         checkpoint=absolute(chosen.checkpoint),
     )
-    _backend = _backend or Backend(Path(bpy.utils.extension_path_user(__package__)) / "backend", settings)
+    _backend = _backend or Backend(environment_folder(), settings)
     _backend.configure(settings)
     return _backend
+
+
+def environment_folder() -> Path:
+    folder = Path(bpy.utils.extension_path_user(__package__)) / "backend"
+    if sys.platform == "win32":  # that deep, torch's files would pass the limit of 260 characters for a path
+        return Path(os.environ["LOCALAPPDATA"], "shape-tokens", f"{zlib.crc32(bytes(folder)):08x}")
+    return folder
 
 
 def close_backend() -> None:

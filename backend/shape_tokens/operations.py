@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,7 +21,7 @@ from .model.devices import choose_device
 from .model.surface import Surface
 from .morph.stops import Stop, as_stops
 from .naming import Label, Up
-from .naming.storage import head_for, head_id
+from .naming.storage import head_for, head_id, head_stamp
 from .options import DecodeOptions, EncodeOptions, MeshOptions, MorphOptions, RankingOptions, SurfaceOptions
 from .progress import Progress, silent, stages
 from .tokens import Tokens
@@ -39,6 +38,7 @@ class Model:
     def __init__(self, network: Network, notice: str = "", head: Path | None = None) -> None:
         self.network, self.notice, self.head = network, notice, head
         self.device, self.space = str(network.device), network.latent_space()
+        self._namers: dict[object, Namer] = {}
 
     @classmethod
     def load(cls, model: str | PathLike[str] | None = None, device: str = "auto") -> Model:
@@ -169,13 +169,18 @@ class Model:
         """The tokens' flow, in unit coordinates."""
         return Surface(self.network.field(self._values(tokens), tokens.up), self.network.device)
 
-    @cached_property
+    @property
     def _namer(self) -> Namer:
+        """It follows its file, as the id in `status` does, so that no cache holds one head's answers as another's."""
         from .naming.namer import Namer
 
-        return Namer.load(self.head, self.network)
+        if (namer := self._namers.get(stamp := head_stamp(self.head))) is None:
+            self._namers = {stamp: (namer := Namer.load(self.head, self.network))}
+        return namer
 
     def _values(self, tokens: Tokens) -> torch.Tensor:
+        if not isinstance(tokens, Tokens):
+            raise ShapeTokensError(f"this takes Tokens, not a {type(tokens).__name__}: encode the shape first")
         if tokens.space != self.space:
             remedy = (
                 f"it is included, so choose it by that id, as in --model {tokens.space} or load({tokens.space!r})"

@@ -188,7 +188,7 @@ def blender_without_torch(monkeypatch):
 
 def test_nothing_is_downloaded_unasked_or_offline(blender_without_torch):
     assert blender_without_torch.state()[0] == "MISSING"
-    assert "0.3 GB" in str(blender_without_torch.torch_build)
+    assert ("0.2 GB" if sys.platform == "darwin" else "0.3 GB") in str(blender_without_torch.torch_build)
     add()
     with pytest.raises(RuntimeError, match="Install the backend first"):
         ops.reconstruct()

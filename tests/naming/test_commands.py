@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -11,6 +12,8 @@ import trimesh
 import shape_tokens
 from shape_tokens.cli import main
 from shape_tokens.files import write_ply
+from shape_tokens.model.checkpoint import DEFAULT_WEIGHTS
+from shape_tokens.naming.namer import Namer
 from shape_tokens.operations import Model
 
 
@@ -32,10 +35,26 @@ def lines(capsys, *arguments, status=0):
 
 def test_classify_prints_a_line_for_each_input(capsys):
     inputs = ["./assets/a.obj", "assets/a.glb", "assets/a.stl", "assets/deep/B.PLY", "assets/c.tokens"]
-    found = lines(capsys, "classify", *inputs, "--labels", "table, chair,bottle,")
+    found = lines(capsys, "classify", *inputs, "--labels", "table; chair,bottle,")
     assert [line["input"] for line in found] == inputs
     assert [line["labels"][0]["label"] for line in found] == ["chair", "chair", "chair", "table", "bottle"]
     assert all(sum(label["score"] for label in line["labels"]) == pytest.approx(1) for line in found)
+
+
+def test_a_folder_stands_for_its_shapes(capsys):
+    assert [Path(line["input"]).name for line in lines(capsys, "classify", "assets/deep")] == ["B.PLY"]
+
+
+def test_a_replaced_head_never_fills_its_successors_cache(model, folder):
+    shutil.copy(DEFAULT_WEIGHTS, "mine.safetensors")
+    shutil.copy(model.head, "mine.head.safetensors")
+    running = shape_tokens.load("mine.safetensors")
+    before, namer = shape_tokens.search(running, "assets/deep", "table"), Namer.load(model.head, model.network)
+    namer.head.project[-1].weight.data.neg_()
+    namer.save(Path("mine.head.safetensors"))
+    after = shape_tokens.search(running, "assets/deep", "table")
+    shutil.rmtree(folder / ".shape-tokens")
+    assert before != after == shape_tokens.search(shape_tokens.load("mine.safetensors"), "assets/deep", "table")
 
 
 def test_the_up_axis_can_be_given_and_survives_our_own_files(capsys, thing):
@@ -55,7 +74,8 @@ def test_a_bad_file_loses_no_other(capsys):
 
 def test_search_by_phrase_and_by_example(capsys, caplog):
     Path("assets/broken.stl").write_text("not a shape")
-    found = [Path(line["path"]).stem for line in lines(capsys, "search", "assets", "a", "chair")]
+    Path("assets/index.csv").write_text("id,faces,vertices\n" + "".join(f"{n},{n * n},{n % 7}\n" for n in range(99)))
+    found = [Path(line["path"]).stem for line in lines(capsys, "search", "assets", "--top", "0", "a", "chair")]
     assert found[:3] == ["a"] * 3 and len(found) == 5 and "broken.stl" in caplog.text
     (best,) = lines(capsys, "search", "assets", "--like", "assets/deep/B.PLY", "--top", "1")
     assert Path(best["path"]).name == "B.PLY" and best["score"] == pytest.approx(1, abs=1e-4)

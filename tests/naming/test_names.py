@@ -77,7 +77,9 @@ def test_even_a_few_tokens_give_a_unit_vector(model, thing, count):
 def test_labels_come_back_as_written_and_count_once(model, tokens):
     ranked = model.classify(tokens["chair"], ["Coffee_Table", " A  CHAIR", "chair", "bottles"])
     assert ranked[0].label == " A  CHAIR" and {one.label for one in ranked[1:]} == {"Coffee_Table", "bottles"}
-    assert not model.text_needs(["Coffee_Table", "the chairs"])["download"]
+    assert not model.text_needs(
+        ["office-chair", "the chairs", "Shelves", "knives", "batteries", "tomatoes", "women", "benches"]
+    )["download"]
 
 
 def test_a_phrase_or_an_example_picks_out_its_kind(model, thing):
@@ -110,3 +112,5 @@ def test_bad_arguments_are_named(model, tokens, arguments, message):
 def test_another_models_tokens_are_refused(model, tokens):
     with pytest.raises(ShapeTokensError, match="belong to the model"):
         model.classify(replace(tokens["chair"], space="0" * 16))
+    with pytest.raises(ShapeTokensError, match="encode the shape first"):
+        model.classify("chair.obj")

@@ -13,7 +13,8 @@ from shape_tokens.files import write_ply
 from shape_tokens.model.checkpoint import save_network
 from shape_tokens.model.global_ import GlobalConfig, GlobalNetwork
 from shape_tokens_training.commands.train_head import main
-from shape_tokens_training.naming.examples import Example
+from shape_tokens_training.data.catalog import find_shapes
+from shape_tokens_training.naming.examples import Example, labels_of
 from shape_tokens_training.naming.lessons import withhold
 from shape_tokens_training.naming.words import captions_of, read_names
 
@@ -85,10 +86,23 @@ def test_withheld_labels_are_scored_apart(work):
 
 
 def test_withholding_removes_shapes_and_words():
-    rows = [("train", "chair", "stool"), ("train", "", "broken armchairs"), ("train", "", "stool")]
-    rows += [("test", "lamp", "lamp"), ("train", "lamp", "lantern")]
+    gone = [("train", "tool", "rusty wrenches"), ("train", "", "wrench rack"), ("train", "", "toolbox")]
+    rows = [*gone, ("test", "lamp", "lamp"), ("train", "chair", "stool")]
     examples = [Example(split, label, [caption], [], None) for split, label, caption in rows]
-    assert withhold(examples, ["chair", "stool", "office chair", "lamp"], {"chair"}) == (examples[-1:], ["lamp"])
+    names = ["tool", "multitool", "wrench", "pipe wrench", "stool"]
+    assert withhold(examples, names, {"tool"}) == (examples[-1:], ["stool"])
+
+
+def test_only_a_folder_of_one_kind_is_a_label(tmp_path):
+    for name in ("a.obj", "b.obj", "chair/a.obj", "chair/b.obj", "f3a9/model.obj"):
+        (tmp_path / "data" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "data" / name).touch()
+    assert labels_of(find_shapes(tmp_path / "data")) == ["", "", "chair", "chair", ""]
+
+
+def test_a_cloud_is_no_caption(tmp_path):
+    (tmp_path / "lamp.txt").write_text("1.5e-3 2 3\n" * 50)
+    assert captions_of(tmp_path / "lamp.obj") == ["lamp"]
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ def train_head(checkpoint: Path) -> None:
         optimizer.zero_grad()
         torch.nn.functional.cross_entropy(SHARPNESS * head(batch) @ names.T, torch.arange(len(BOXES))).backward()
         optimizer.step()
-    lexicon = Lexicon("none/none", "{}", list(BOXES), names.numpy(), np.zeros(8, np.float32), batch.device)
+    lexicon = Lexicon("none/none", "{}", list(BOXES), names.numpy(), np.zeros(8, np.float32))
     Namer(head, lexicon).save(head_beside(checkpoint))
 
 

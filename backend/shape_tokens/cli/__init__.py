@@ -7,12 +7,12 @@ import sys
 from collections.abc import Sequence
 
 from ..failures import explain
-from .arguments import build_parser
+from .arguments import parse_arguments
 from .console import complain
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = build_parser().parse_args(argv)
+    arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="backslashreplace")  # a name that the terminal cannot show is no failure
     logging.basicConfig(format="%(asctime)s %(message)s")

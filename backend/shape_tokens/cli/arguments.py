@@ -1,7 +1,7 @@
 """The commands and their flags. An operation's flags come from its options' declaration."""
 
-from argparse import SUPPRESS, ArgumentParser
-from collections.abc import Callable
+from argparse import SUPPRESS, ArgumentParser, Namespace
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,11 @@ SHAPES = f"meshes or point clouds: {' '.join(SHAPE_SUFFIXES)}"
 OWN_UP = "y for OBJ, glTF and .npy, else z"
 
 
+def parse_arguments(words: Sequence[str]) -> Namespace:
+    """The command's own parser has the last word, since only it can take flags between the inputs."""
+    return build_parser().parse_known_args(words)[0].parser.parse_intermixed_args(words[1:])
+
+
 def build_parser() -> ArgumentParser:
     parser = ArgumentParser(prog="shape-tokens", description="Turn 3D shapes into tokens, and tokens into shapes.")
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
@@ -23,7 +28,7 @@ def build_parser() -> ArgumentParser:
 
     def command(run: Callable[..., int], *options: type[Options]) -> ArgumentParser:
         subparser = subparsers.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
-        subparser.set_defaults(run=run)
+        subparser.set_defaults(run=run, parser=subparser)
         _add_options(subparser, options)
         if MeshOptions in options:
             subparser.add_argument("--mesh", action="store_true", help="Make triangles, with about --points vertices")

@@ -18,8 +18,9 @@ Step = Callable[[Backend, Path, Path, Progress], str]  # makes the second file f
 
 def run_batch(arguments: Namespace, reads: tuple[str, ...], writes: str, step: Step) -> int:
     """Make a file with the suffix `writes` from each input. A folder stands for its files with a suffix in `reads`."""
-    inputs = [file for given in arguments.inputs for file in (_files_in(given, reads) if given.is_dir() else [given])]
-    plan = plan_outputs(inputs, arguments.output, writes)
+    plan = plan_outputs(
+        [file for given in arguments.inputs for file in files_of(given, reads)], arguments.output, writes
+    )
     with open_backend(arguments) as backend:
         return run_each(list(plan), lambda path, progress: f"{plan[path]}: {step(backend, path, plan[path], progress)}")
 
@@ -67,9 +68,10 @@ def protect_inputs(inputs: list[Path], outputs: list[Path]) -> None:
             raise ShapeTokensError(f"writing {target} would replace the input {source}: choose another output")
 
 
-def _files_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
-    if not (files := find_files(folder, suffixes)):
-        raise ShapeTokensError(f"{folder} holds no file that ends in {' '.join(suffixes)}")
+def files_of(given: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    """A folder stands for the files in it."""
+    if not (files := find_files(given, suffixes) if given.is_dir() else [given]):
+        raise ShapeTokensError(f"{given} holds no file that ends in {' '.join(suffixes)}")
     return files
 
 

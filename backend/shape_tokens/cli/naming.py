@@ -8,10 +8,11 @@ from pathlib import Path
 from ..errors import ShapeTokensError
 from ..geometry.shapes import UP_AXES
 from ..naming import folders
+from ..naming.phrases import split_names
 from ..options import RankingOptions
 from ..progress import Progress
 from .backend import open_backend
-from .batch import run_each
+from .batch import files_of, run_each
 from .console import progress_bar
 
 INPUTS = f"meshes, point clouds or token files: {' '.join(folders.SUFFIXES)}"
@@ -20,9 +21,11 @@ INPUTS = f"meshes, point clouds or token files: {' '.join(folders.SUFFIXES)}"
 def classify(arguments: Namespace) -> int:
     """Name shapes, from about a thousand everyday names or from your own labels."""
     top = RankingOptions(top=arguments.top).top
-    labels = [label.strip() for label in (arguments.labels or "").split(",") if label.strip()]
+    labels = split_names(arguments.labels or "")
     if arguments.labels is not None and not labels:
         raise ShapeTokensError("--labels needs names with commas between them, such as chair,table")
+    typed = {Path(text): text for text in arguments.inputs}
+    paths = [path for text in arguments.inputs for path in files_of(Path(text), folders.SUFFIXES)]
 
     with open_backend(arguments) as backend:
         with progress_bar("text model") as progress:
@@ -32,11 +35,10 @@ def classify(arguments: Namespace) -> int:
             tokens = folders.tokens_to_name(backend, path, arguments.up)
             ranked = backend.classify(tokens, labels, arguments.up, top=top)
             if arguments.json:
-                return json.dumps({"input": typed[path], "labels": [asdict(label) for label in ranked]})
+                return json.dumps({"input": typed.get(path, str(path)), "labels": [asdict(label) for label in ranked]})
             return f"{path}: " + ", ".join(f"{one.label} {one.score:.0%}" for one in ranked)
 
-        typed = {Path(text): text for text in arguments.inputs}
-        return run_each([Path(text) for text in arguments.inputs], name)
+        return run_each(paths, name)
 
 
 def search(arguments: Namespace) -> int:

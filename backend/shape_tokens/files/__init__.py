@@ -1,8 +1,8 @@
 """Shapes in and out of files. Importing this needs only numpy; each reader is imported when it is used."""
 
 from .atomic import atomic_write
-from .folders import find_files
+from .folders import find_collection, find_files
 from .ply import write_ply
 from .reading import SHAPE_SUFFIXES, read_shape
 
-__all__ = ["SHAPE_SUFFIXES", "atomic_write", "find_files", "read_shape", "write_ply"]
+__all__ = ["SHAPE_SUFFIXES", "atomic_write", "find_collection", "find_files", "read_shape", "write_ply"]

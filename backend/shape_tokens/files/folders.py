@@ -1,10 +1,15 @@
 """Find files by suffix under a folder."""
 
+import logging
 import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from ..errors import ShapeTokensError
+
+TABLE_SUFFIXES = (".csv", ".tsv")
+
+log = logging.getLogger(__name__)
 
 
 def find_files(root: Path, suffixes: tuple[str, ...]) -> list[Path]:
@@ -15,6 +20,14 @@ def find_files(root: Path, suffixes: tuple[str, ...]) -> list[Path]:
     return sorted(paths, key=lambda path: path.parts)
 
 
+def find_collection(root: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    """Beside other formats, a table at the top is the collection's index, and its numbers are not points."""
+    paths = find_files(root, suffixes)
+    if all(path.suffix.lower() in TABLE_SUFFIXES for path in paths):
+        return paths
+    return [path for path in paths if path.parent != root or path.suffix.lower() not in TABLE_SUFFIXES]
+
+
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
     """Collections are often put together from links, so those are followed, once each."""
     if (real := folder.resolve()) in seen:
@@ -23,7 +36,10 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
     try:
         children = sorted(os.scandir(folder), key=lambda child: child.name)
     except OSError as error:
-        raise ShapeTokensError(f"cannot list {folder}: {error.strerror}") from error
+        if len(seen) == 1:
+            raise ShapeTokensError(f"cannot list {folder}: {error.strerror}") from error
+        log.warning("skipped %s: %s", folder, error.strerror)  # such as a drive's lost+found
+        return
     for child in children:
         if not child.name.startswith((".", "__MACOSX")):
             yield from _walk(Path(child.path), seen) if child.is_dir() else [Path(child.path)]

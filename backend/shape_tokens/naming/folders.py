@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ..errors import Cancelled, ShapeTokensError, Unreachable
-from ..files import SHAPE_SUFFIXES, atomic_write, find_files, read_shape
+from ..files import SHAPE_SUFFIXES, atomic_write, find_collection, read_shape
 from ..geometry.shapes import Cloud, Mesh, check_up
 from ..geometry.sources import Source, as_shape
 from ..options import NAMING_TOKENS, RankingOptions
@@ -51,7 +51,7 @@ def search(
         raise ShapeTokensError("a search takes either a phrase or an example")
     RankingOptions(top=top)
     check_up(up or "z")
-    if not (paths := find_files(Path(folder), SUFFIXES)):
+    if not (paths := find_collection(Path(folder), SUFFIXES)):
         raise ShapeTokensError(f"{folder} holds no shapes: their names end in one of {' '.join(SUFFIXES)}")
     asking, reading = stages(progress, 10, len(paths))
     if phrase is None:

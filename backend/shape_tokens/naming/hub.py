@@ -40,8 +40,12 @@ def fetch(name: str, progress: Progress) -> Path:
         return folder
     if Path(name).is_absolute():
         raise ShapeTokensError(f"this head was trained with the text model in {name}, and that folder is gone")
+    from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
+
     try:
         _download(name, progress)
+    except (HFValidationError, RepositoryNotFoundError) as error:
+        raise ShapeTokensError(f"{name} is neither a folder nor a public model on the Hugging Face hub") from error
     except (ShapeTokensError, MemoryError):
         raise
     except Exception as error:  # the hub, its HTTP client and its transfer library each have their own
@@ -68,7 +72,7 @@ def _download(name: str, progress: Progress) -> None:
             received += count or 0
             progress(min(received / total, 1))
 
-    for filename in sorted(sizes, key=sizes.__getitem__):  # the weights come last, so they mark a whole download
+    for filename in sorted(sizes, key=lambda file: file == "config.json"):  # last, to mark a whole download
         hf_hub_download(name, filename, tqdm_class=Reporting)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import torch
 from ..progress import Progress, stages
 from .clip import Clip
 from .hub import has_packages, local_folder
-from .phrases import as_phrases, plain
+from .phrases import as_phrases, plain, plural
 
 MAX_REMEMBERED = 20_000
 
@@ -29,8 +30,8 @@ class Lexicon:
     names: list[str]
     vectors: np.ndarray  # [names, d], centred
     centre: np.ndarray  # [d]
-    device: torch.device
     _model: Clip | None = None
+    _loading: Lock = field(default_factory=Lock)
     _remembered: dict[str, np.ndarray] = field(default_factory=dict)
 
     def embed(self, phrases: Sequence[str], progress: Progress) -> np.ndarray:
@@ -38,8 +39,8 @@ class Lexicon:
         known = self._known | self._remembered
         if new := sorted(set(wanted) - known.keys()):
             fetching, reading = stages(progress, 0 if self._model else 50, len(new) / 10)
-            self._model = self._model or Clip(self.clip, self.device, fetching)
-            vectors = self._model.embed_texts([self.prompt.replace("{}", phrase) for phrase in new], reading).numpy()
+            prompts = [self.prompt.replace("{}", phrase) for phrase in new]
+            vectors = self._text_model(fetching).embed_texts(prompts, reading).numpy()
             fresh = dict(zip(new, centred(vectors, self.centre), strict=True))
             self._remembered = (self._remembered if len(self._remembered) < MAX_REMEMBERED else {}) | fresh
             known |= fresh
@@ -50,8 +51,18 @@ class Lexicon:
         package = free and not has_packages()
         return {"package": package, "download": package or (free and not local_folder(self.clip)), "model": self.clip}
 
+    def _text_model(self, progress: Progress) -> Clip:
+        """Loaded once, and on the CPU: a few phrases do not repay a gigabyte of a GPU's memory."""
+        while not self._loading.acquire(timeout=0.05):
+            progress(0)
+        try:
+            self._model = self._model or Clip(self.clip, torch.device("cpu"), progress)
+            return self._model
+        finally:
+            self._loading.release()
+
     @cached_property
     def _known(self) -> dict[str, np.ndarray]:
-        """The names, and their regular plurals, since people look for `chairs`."""
-        known = dict(zip(self.names, self.vectors, strict=True))
-        return {name + ("es" if name.endswith(("s", "x", "ch", "sh")) else "s"): known[name] for name in known} | known
+        """The names, and their plurals, since people look for `chairs`."""
+        known = dict(zip(map(plain, self.names), self.vectors, strict=True))
+        return {plural(name): known[name] for name in known} | known

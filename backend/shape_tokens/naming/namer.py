@@ -62,7 +62,7 @@ class Namer:
             head = Head(HeadConfig(**settings["head"]))
             vectors, centre = (weights.pop(name).float().numpy() for name in ("names", "centre"))
             head.load_state_dict(weights)
-            lexicon = Lexicon(settings["clip"], settings["prompt"], settings["names"], vectors, centre, network.device)
+            lexicon = Lexicon(settings["clip"], settings["prompt"], settings["names"], vectors, centre)
         if head.config.space != (network.latent_space() if network.ordered_tokens else ""):
             raise ShapeTokensError(f"the head {path} was trained for another tokenizer: train it again")
         return cls(head.eval().to(network.device), lexicon)

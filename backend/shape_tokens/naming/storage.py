@@ -22,3 +22,8 @@ def head_for(checkpoint: Path, network: Network) -> Path | None:
 def head_id(head: Path | None) -> str:
     """Embeddings can be compared only if this is the same."""
     return hashlib.sha256(head.read_bytes()).hexdigest()[:16] if head and head.is_file() else ""
+
+
+def head_stamp(head: Path | None) -> object:
+    """Changes when the file is replaced, and is far quicker than its id."""
+    return head and head.is_file() and ((status := head.stat()).st_ino, status.st_size, status.st_mtime_ns)

@@ -22,9 +22,10 @@ def _train(argv: Sequence[str] | None) -> None:
     parser.add_argument("--out", type=Path, default="runs/head", metavar="RUN", help="the run's folder (%(default)s)")
     parser.add_argument("--model", metavar="FILE", help="the tokenizer's checkpoint, in place of the shipped one")
     parser.add_argument("--names", type=Path, default=EVERYDAY_NAMES, metavar="FILE", help="the names to offer")
-    parser.add_argument("--cache", type=Path, metavar="DIR", help="for tokens and views; runs may share it (RUN/cache)")
+    parser.add_argument("--cache", type=Path, metavar="DIR", help="keeps tokens and views (RUN/.cache)")
     add_settings(parser.add_argument_group("settings"), HeadSettings())
 
     values = vars(parser.parse_args(argv))
     data, out, model, names, cache = (values.pop(name) for name in ("data", "out", "model", "names", "cache"))
-    train_head(build(HeadSettings, values), data, out, model, names, cache or out / "cache")
+    cache = cache or out / ".cache"  # hidden, or its arrays would pass for clouds
+    train_head(build(HeadSettings, values), data, out, model, names, cache)

@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from shape_tokens import ShapeTokensError
-from shape_tokens.files import SHAPE_SUFFIXES, find_files
+from shape_tokens.files import SHAPE_SUFFIXES, find_collection
 
 from .synsets import SYNSETS, category_name
 
 SPLITS = ("train", "val", "test")
 SPLIT_FOLDERS = {"valid": "val", "validation": "val", "training": "train", "testing": "test"} | {s: s for s in SPLITS}
-TABLE_SUFFIXES = (".csv", ".tsv")
 RAW_SHAPENET = ("models", "model_normalized.obj")
 
 
@@ -21,14 +20,12 @@ class Entry(NamedTuple):
     name: str  # the path within the data folder
     category: str
     split: str  # empty for a file that lies outside the split folders of data that has them
+    categorized: bool = True  # or else the category is just the name of the data's folder
 
 
 def find_shapes(root: Path, categories: str = "") -> list[Entry]:
     """Every shape under `root`, or those of some `categories`, in an order that is the same everywhere."""
-    paths = find_files(root, SHAPE_SUFFIXES)
-    if any(path.suffix.lower() not in TABLE_SUFFIXES for path in paths):
-        # Beside other formats, a table at the top is the data set's index, and its numbers are not points.
-        paths = [path for path in paths if path.parent != root or path.suffix.lower() not in TABLE_SUFFIXES]
+    paths = find_collection(root, SHAPE_SUFFIXES)
     if not paths:
         raise ShapeTokensError(f"{root} holds no shapes: their names end in one of {' '.join(SHAPE_SUFFIXES)}")
 
@@ -69,7 +66,7 @@ def _describe(path: Path, parts: tuple[str, ...], above: tuple[str, ...]) -> Ent
     named = [folder for folder in (*above, *folders) if folder.lower() not in SPLIT_FOLDERS]
     inner = [folder for folder in folders if folder.lower() not in SPLIT_FOLDERS]
     category = category_name(synsets[-1]) if synsets else inner[0] if inner else named[-1]
-    return Entry(path, "/".join(parts), category, splits[0] if splits else "")
+    return Entry(path, "/".join(parts), category, splits[0] if splits else "", bool(synsets or inner))
 
 
 def _split_of(entry: Entry) -> str:

@@ -19,7 +19,7 @@ class Cache:
         return self.folder / f"{hashlib.sha256(key.encode(errors='replace')).hexdigest()[:32]}.npy"
 
     def get(self, key: str, make: Callable[[], np.ndarray]) -> np.ndarray:
-        """`key` says everything that the array depends on. It comes back in half precision."""
+        """`key` names the shape or the texts, and the model. It comes back in half precision."""
         with suppress(OSError, ValueError, EOFError):
             return np.load(self.path(key))
         array = make().astype(np.float16)

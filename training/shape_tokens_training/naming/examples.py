@@ -1,8 +1,8 @@
 """Each shape's words, tokens and embedded views."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -34,8 +34,14 @@ class Example:
     views: Tensor  # [views, d]
 
 
+def labels_of(entries: list[Entry]) -> list[str]:
+    """Neither the data's own folder nor one that holds a single shape says what kind it is."""
+    sizes = Counter(entry.category for entry in entries)
+    return [plain(entry.category) if entry.categorized and sizes[entry.category] > 1 else "" for entry in entries]
+
+
 def make_examples(
-    entries: list[Entry], root: Path, model: Model, clip: Clip, cache: Cache, settings: HeadSettings
+    entries: list[Entry], model: Model, clip: Clip, cache: Cache, settings: HeadSettings
 ) -> list[Example]:
     def example(split: str, label: str, captions: list[str], shape: Mesh | Cloud) -> Example:
         key = fingerprint(shape)
@@ -47,15 +53,13 @@ def make_examples(
         return Example(split, label, captions, list(map(torch.from_numpy, tokens)), torch.from_numpy(views).float())
 
     examples, faults = [], strays(entries)
-    for entry in tqdm([entry for entry in entries if entry.split], "Preparing", unit="shape", disable=None):
-        label = "" if entry.category == root.absolute().name else plain(entry.category)
+    usable = [entry for entry in entries if entry.split]
+    for entry, label in zip(tqdm(usable, "Preparing", unit="shape", disable=None), labels_of(usable), strict=True):
         try:
             shape = stand(load_shape(entry.path, settings.up), "z")
-            captions = captions_of(entry.path)
+            examples.append(example(entry.split, label, captions_of(entry.path), shape))
         except ShapeTokensError as error:
-            faults[entry.name] = str(error)
-        else:
-            examples.append(example(entry.split, label, captions, shape))
+            faults[entry.name] = str(error) if str(entry.path) in str(error) else f"{entry.path}: {error}"
     report_faults(faults, len(entries))
     if not any(one.split == "train" for one in examples):
         raise ShapeTokensError("no usable shape is in the train split: put some in a folder called train")

@@ -43,7 +43,8 @@ def fit(head: Head, lessons: Lessons, settings: HeadSettings) -> None:
 
 def _loss(embeddings: Tensor, lessons: Lessons, rows: Tensor) -> Tensor:
     """The second half of `embeddings` are of other versions of the first half's shapes."""
-    loss = AGREEMENT * (1 - cosine_similarity(*embeddings.chunk(2))).mean()
+    plain, other = embeddings.chunk(2)
+    loss = AGREEMENT * (1 - cosine_similarity(plain, other)).mean()
     loss = loss + cross_entropy(SHARPNESS * embeddings @ lessons.name_vectors.T, lessons.names[rows])
     if (labelled := lessons.labels[rows] >= 0).any():
         logits = SHARPNESS * embeddings[labelled] @ lessons.label_vectors.T

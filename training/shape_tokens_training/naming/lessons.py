@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from shape_tokens import ShapeTokensError
 from shape_tokens.naming.lexicon import centred
+from shape_tokens.naming.phrases import plural
 
 from .examples import Example
-from .words import mentions
+from .words import builds_on, runs_of
 
 IMAGE_SHARPNESS = 100.0  # about what CLIP and SigLIP learn for themselves
 CAPTION_SHARPNESS = 20.0
@@ -49,14 +49,15 @@ class Texts:
 def withhold(examples: list[Example], names: list[str], labels: set[str]) -> tuple[list[Example], list[str]]:
     """The training shapes and the names that are left when `labels` must stay unknown.
 
-    Their shapes go, with every shape and name that mentions them, and every name that one of their shapes has.
+    Their shapes go, and so does every name that occurs in their captions, unless it is another label. So does any
+    other shape or name that holds one of those names, or a word built on a withheld label.
     """
-    if missing := labels - {one.label for one in examples}:
-        raise ShapeTokensError(f"no shape has the label {min(missing)}, so it cannot be withheld")
-    theirs = {caption for one in examples if one.label in labels for caption in one.captions}
+    theirs = {run for one in examples if one.label in labels for text in one.captions for run in runs_of(text)}
+    banned = {name for name in names if {name, plural(name)} & theirs} - {one.label for one in examples} | labels
+    banned |= set(map(plural, banned))
 
     def is_free(text: str) -> bool:
-        return text not in theirs and not mentions(text, labels)
+        return not (runs_of(text) & banned or builds_on(text, labels))
 
     kept = [one for one in examples if one.split == "train" and one.label not in labels]
     return [one for one in kept if all(map(is_free, one.captions))], list(filter(is_free, names))

@@ -16,12 +16,12 @@ from shape_tokens.naming.clip import Clip
 from shape_tokens.naming.head import Head, HeadConfig
 from shape_tokens.naming.lexicon import Lexicon
 from shape_tokens.naming.namer import Namer
-from shape_tokens.naming.phrases import plain
+from shape_tokens.naming.phrases import plain, split_names
 from shape_tokens.naming.storage import head_beside
 
 from ..data.catalog import find_shapes
 from .cache import Cache
-from .examples import Example, make_examples
+from .examples import Example, labels_of, make_examples
 from .fitting import fit
 from .lessons import Texts, make_lessons, withhold
 from .scores import score_splits
@@ -35,14 +35,16 @@ def train_head(settings: HeadSettings, data: Path, out: Path, model: str | None,
     checkpoint, tokenizer = out / "best.safetensors", shape_tokens.load(model, settings.device)
     _check_free(checkpoint, tokenizer.space)
     entries, everyday = find_shapes(data, settings.categories), read_names(names)
+    withheld = {plain(label) for label in split_names(settings.withhold)}
+    if missing := withheld - set(labels_of(entries)):
+        raise ShapeTokensError(f"no shape has the label {min(missing)}, so it cannot be withheld")
     if Path(settings.clip).is_dir():
         settings = replace(settings, clip=str(Path(settings.clip).absolute()))
     device = tokenizer.network.device
     log.info("Loading %s, which is downloaded the first time", settings.clip)
     clip = Clip(settings.clip, device)
 
-    examples = make_examples(entries, data, tokenizer, clip, Cache(cache), settings)
-    withheld = {plain(label) for label in settings.withhold.split(",")} - {""}
+    examples = make_examples(entries, tokenizer, clip, Cache(cache), settings)
     offered = list(dict.fromkeys(everyday + sorted({one.label for one in examples} - {""})))
     taught, taught_names = withhold(examples, offered, withheld)
     if not taught or not taught_names:
@@ -60,7 +62,7 @@ def train_head(settings: HeadSettings, data: Path, out: Path, model: str | None,
 
     if not checkpoint.exists():
         save_network(load_network(find_checkpoint(model)), checkpoint)
-    lexicon = Lexicon(settings.clip, settings.prompt, offered, texts.centred(offered).numpy(), texts.centre, device)
+    lexicon = Lexicon(settings.clip, settings.prompt, offered, texts.centred(offered).numpy(), texts.centre)
     Namer(head, lexicon).save(head_beside(checkpoint))
     # What is scored is the file, whose weights are rounded.
     scores = score_splits(Namer.load(head_beside(checkpoint), tokenizer.network).head, examples, withheld, texts)
