@@ -22,7 +22,7 @@ from . import text
 from .steps import NO_SHAPE, as_one, encoded, skipping
 
 FEWEST_TOKENS = 256  # fewer blur the shape, so it is encoded afresh
-SURE_ENOUGH = 0.15  # to rename; a wild guess is worse than Cube.047
+SURE_ENOUGH = 0.3  # to rename; a wild guess is worse than Cube.047
 KEPT_TOKENS = 512  # shapes; 64 MB
 LONGEST_STEP = 0.03  # seconds
 

@@ -6,8 +6,8 @@ import numpy as np
 
 Up = str | np.ndarray | None  # "y", "z" or a direction [3]
 
-# Chosen on the validation split, so that about three in four matches have the right label.
-PHRASE, NEAR_BEST, SIMILAR = 0.3, 0.5, 0.45
+PHRASE, NEAR_BEST = 0.3, 0.5  # on the validation split, about three in four matches then have the right label
+SIMILAR = 0.55  # a plain chair and a plain table score nearly 0.5
 
 
 @dataclass(frozen=True)
