@@ -6,6 +6,10 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+# A thread that spins while it waits keeps the core from the one that it waits for: beside a busy process, such as
+# Blender, OpenMP's long spin makes a job fifty times slower. No spin at all halves the speed on idle cores.
+BRIEF_SPIN = {"GOMP_SPINCOUNT": "10000", "KMP_BLOCKTIME": "1"}  # for GNU's OpenMP, and for Intel's and LLVM's
+
 
 @contextmanager
 def importing_torch() -> Iterator[None]:
@@ -13,9 +17,9 @@ def importing_torch() -> Iterator[None]:
     if "torch" in sys.modules:
         yield
         return
-    # Threads that spin while they wait keep the core from the one that they wait for. Beside any other busy
-    # process, such as Blender, that makes a job thirty times slower.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    if "OMP_WAIT_POLICY" not in os.environ:
+        for name, value in BRIEF_SPIN.items():
+            os.environ.setdefault(name, value)
     collecting = gc.isenabled()
     gc.disable()  # torch's modules make no garbage, and searching them for it takes a fifth of the import
     try:
