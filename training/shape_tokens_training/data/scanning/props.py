@@ -57,6 +57,18 @@ def machined(rng: Generator) -> Mesh:
     return Mesh.join(parts)
 
 
+def thin_walled(rng: Generator) -> Mesh:
+    """A moulded or sheet-metal part: a plate, ribs and a rim, all of one thickness, which noise could pass for."""
+    wall, outline = log_uniform(rng, 0.012, 0.12), _outline(rng)[0]
+    parts = [extrude(outline).transformed(np.diag([1, 1, wall]))]
+    if rng.random() < 0.5:
+        parts.append(extrude(outline, outline * (1 - wall)).transformed(np.diag([1, 1, rng.uniform(0.2, 1.5)])))
+    for turn in np.eye(3), Rotation.from_euler("z", rng.choice([90, 60]), degrees=True).as_matrix():
+        size, places = [wall, *rng.uniform([1, 0.15], [2, 1.2])], np.linspace(-0.7, 0.7, rng.choice([0, 1, 3, 5, 8]))
+        parts += [box(size, [x, 0, wall]).transformed(turn) for x in places]
+    return Mesh.join(parts)
+
+
 def _outline(rng: Generator) -> list[np.ndarray]:
     """A polygon, circle or gear of radius about 1, perhaps rounded, and the holes in it."""
     teeth = int(rng.integers(8, 60))

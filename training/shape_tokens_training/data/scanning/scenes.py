@@ -12,7 +12,7 @@ from shape_tokens.geometry.transforms import affine, unit
 
 from ..generated import generate_shape, log_uniform
 from ..loading import to_unit
-from .props import any_rotation, box, machined, smoothed, terrain, tree, wires
+from .props import any_rotation, box, machined, smoothed, terrain, thin_walled, tree, wires
 from .views import View, camera, flight, panorama
 
 MOST_FACES = 30_000  # that copies of one shape may add to a scene
@@ -28,7 +28,9 @@ def make_scene(shape: Mesh, rng: Generator) -> Scene:
         shape = machined(rng)
     elif kind < 0.21:
         shape = wires(rng)
-    elif kind < 0.5:
+    elif kind < 0.3:
+        shape = thin_walled(rng)
+    elif kind < 0.58:
         shape = smoothed(shape, rng)
     shape = _unit(shape.transformed(np.diag(np.exp(rng.normal(0, 0.12, 3)))))
     return list(SETTINGS)[rng.choice(len(SETTINGS), p=list(SETTINGS.values()))](shape, rng)
