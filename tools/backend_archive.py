@@ -1,20 +1,26 @@
 """The archive of the backend's libraries for one platform and Python: PyTorch's CPU build and everything else."""
 
+import asyncio
 import os
 import re
 import subprocess
 import sys
+import tempfile
 import tomllib
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 CACHE = ROOT / "build"
-TORCH, UV = "torch==2.13.0", "uv==0.14.0"
-CPP_RUNTIME = "msvc-runtime; sys_platform == 'win32'"  # torch's wheel lacks it, and a new Windows does too
+TORCH, UV, RATTLER = "torch==2.13.0", "uv==0.14.0", "py-rattler==0.30.2"
+# Microsoft's C++ runtime, which torch's wheel and a new Windows both lack: conda-forge's packages of 14.51.36247.
+CPP_RUNTIME = {
+    "vc14_runtime": "4e4cb599cdc41bf2109d1464c127b5bcbddf548ce3e322e612afb691338b48f8",
+    "vcomp14": "731e043390c9457299484d39e427221fc868a9249540a498a5a4f6456c7744d1",
+}
 TORCH_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 
 MANYLINUX = [*(f"manylinux_2_{minor}_x86_64" for minor in range(5, 29)), "manylinux2014_x86_64"]
@@ -34,7 +40,7 @@ UNUSED_FILES = re.compile(
     r"|^torch/lib/lib\w*test\w*\.so$|\.dist-info/(?!METADATA$)"
     r"|^scipy/(io|signal|stats)/|^PIL/_avif\.|^pillow\.libs/libavif"
 )
-PROGRAMS = re.compile(r"\.data/(scripts/uv(\.exe)?|data/\w+\.dll)$")
+PROGRAMS = re.compile(r"\.data/scripts/uv(\.exe)?$")
 LICENCE = re.compile(r"(?i)\.dist-info/licenses/|/[^/]*(licen[cs]e|copying|notice)[^/]*(?<!\.py)$")
 
 
@@ -56,11 +62,16 @@ def checksum(*parts: object) -> str:
     return f"{zlib.crc32(repr(parts).encode()):08x}"
 
 
+def tool(pin: str) -> Path:
+    """The folder of a package that only the build needs."""
+    if not (folder := CACHE / pin.replace("==", "-")).exists():
+        pip("install", "--target", folder, pin)
+    return folder
+
+
 def uv(*arguments: str | Path, stdin: str = "") -> str:
     """pip reads a dependency's markers as on this machine, so uv is the one to resolve for another."""
-    if not (folder := CACHE / UV.replace("==", "-")).exists():
-        pip("install", "--target", folder, UV)
-    variables = {**os.environ, "MACOSX_DEPLOYMENT_TARGET": "14.0"}
+    folder, variables = tool(UV), {**os.environ, "MACOSX_DEPLOYMENT_TARGET": "14.0"}
     variables.pop("UV_TORCH_BACKEND", None)  # it would rename torch for the platform that we build on
     command = [next(folder.glob("*/uv.exe"), folder / "bin" / "uv"), "--quiet", "--system-certs", *arguments]
     return subprocess.run(command, input=stdin, env=variables, stdout=subprocess.PIPE, text=True, check=True).stdout
@@ -72,7 +83,7 @@ def requirements(*extras: str) -> list[str]:
 
 
 def resolve(target: Target) -> list[str]:
-    wanted = "\n".join([*requirements("scans"), TORCH, UV, CPP_RUNTIME])
+    wanted = "\n".join([*requirements("scans"), TORCH, UV])
     flags = f"--python-platform={PLATFORMS[target.platform][0]}", f"--python-version={target.python}"
     pins = uv("pip", "compile", "-", "--only-binary=:all:", "--no-header", "--no-annotate", *flags, stdin=wanted)
     return [pin for pin in pins.split() if not UNUSED_PACKAGES.match(pin)]
@@ -86,6 +97,28 @@ def download(target: Target, pins: list[str], folder: Path) -> None:
         target.download(folder, "--quiet", f"{TORCH}+cpu")
     except subprocess.CalledProcessError:
         target.download(folder, f"--index-url={TORCH_CPU_INDEX}", f"{TORCH}+cpu")
+
+
+def cpp_runtime() -> dict[str, bytes]:
+    """Its libraries and licence, by their places in the archive."""
+    sys.path.append(str(tool(RATTLER)))
+    from rattler import Client, Gateway
+    from rattler.package_streaming import download_and_extract
+
+    async def fetch(folder: Path) -> None:
+        gateway = Gateway(cache_dir=CACHE / "conda-forge")
+        for name, sha256 in CPP_RUNTIME.items():
+            found = await gateway.query(["conda-forge"], ["win-64"], [f"{name}[sha256={sha256}]"], recursive=False)
+            digest, _ = await download_and_extract(Client(), found[0][0].url, folder / name)
+            if digest.hex() != sha256:
+                raise SystemExit(f"the download of {name} does not have its pinned hash")
+
+    with tempfile.TemporaryDirectory() as temporary:
+        asyncio.run(fetch(folder := Path(temporary)))
+        places = {f"bin/{file.name}": file for file in folder.glob("*/*.dll")}
+        for suffix in ("txt", "docx"):  # the plain text is only a copy of the terms
+            places[f"licenses/cpp_runtime.{suffix}"] = folder / f"vc14_runtime/info/licenses/LICENSE.{suffix.upper()}"
+        return {place: file.read_bytes() for place, file in sorted(places.items())}
 
 
 def place_of(name: str) -> str | None:
@@ -104,9 +137,11 @@ def licence_of(wheel: zipfile.ZipFile) -> bytes:
     return b"\n\n".join(f"==== {name} ====\n\n".encode() + wheel.read(name) for name in names)
 
 
-def pack(wheels: Sequence[Path], pins: list[str], path: Path) -> None:
+def pack(wheels: Sequence[Path], pins: list[str], path: Path, others: Mapping[str, bytes] = {}) -> None:
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("pins.txt", "\n".join(pins))  # what the add-on installs later must suit these
+        for name, data in others.items():
+            archive.writestr(name, data)
         for file in wheels:
             with zipfile.ZipFile(file) as wheel:
                 archive.writestr(f"licenses/{file.name.partition('-')[0].lower()}.txt", licence_of(wheel))
@@ -122,6 +157,7 @@ def backend_archive(target: Target) -> Path:
     if not (path := CACHE / f"backend-{name}.zip").exists():
         folder = CACHE / f"wheels-{checksum(target, pins)}"
         download(target, pins, folder)
-        pack(sorted(folder.glob("*.whl")), pins, path.with_suffix(".partial"))
+        runtime = cpp_runtime() if target.platform == "windows-x64" else {}
+        pack(sorted(folder.glob("*.whl")), pins, path.with_suffix(".partial"), runtime)
         path.with_suffix(".partial").replace(path)
     return path

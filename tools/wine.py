@@ -10,7 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from backend_archive import CPP_RUNTIME, ROOT, TORCH, requirements, uv
+from backend_archive import ROOT, TORCH, cpp_runtime, requirements, uv
 from try_extension import USER
 
 # Wine has its own versions of these, which would hide that a new Windows lacks them.
@@ -83,8 +83,11 @@ class Windows:
         """With a C++ runtime that only these packages see, as Blender has one that its Python does not."""
         folder = self.drive / environment / "Lib/site-packages"
         flags = "--python-platform=windows", "--python-version=3.11", f"--python={sys.executable}"
-        uv("pip", "install", "--target", folder, *flags, CPP_RUNTIME, *packages)
-        runtime = f"C:/{environment}/Lib/site-packages/Scripts"
+        uv("pip", "install", "--target", folder, *flags, *packages)
+        for place, data in cpp_runtime().items():
+            (folder / place).parent.mkdir(exist_ok=True)
+            (folder / place).write_bytes(data)
+        runtime = f"C:/{environment}/Lib/site-packages/bin"
         (folder / "runtime.pth").write_text(f"import os; os.add_dll_directory({runtime!r})")
 
     def build(self, *flags: str) -> str:
