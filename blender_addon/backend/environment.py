@@ -34,6 +34,10 @@ def remove_folder(path: Path) -> None:
     shutil.rmtree(f"\\\\?\\{path}" if sys.platform == "win32" else path, ignore_errors=True)
 
 
+def _script(name: str) -> list[str | Path]:
+    return [sys.executable, *ISOLATED, Path(__file__).with_name(name)]
+
+
 class Environment:
     def __init__(self, folder: Path, wheel: Path, archive: Path | None, log: Path) -> None:
         self.folder, self.wheel, self.archive, self.log = folder, wheel, archive, log
@@ -55,7 +59,7 @@ class Environment:
     def command(self) -> list[str | Path]:
         """What runs `shape-tokens`. The first folder that has a package wins."""
         folders = filter(self.has, (self.cuda, self.bundled, self.text))
-        return [sys.executable, *ISOLATED, Path(__file__).with_name("launch.py"), *folders, "--"]
+        return [*_script("launch.py"), *folders, "--"]
 
     def unpack(self) -> Task[None]:
         yield from self._make(self.bundled, self._unpack)
@@ -88,9 +92,8 @@ class Environment:
             raise ShapeTokensError(f"this Blender has {PYTHON}: install the zip that was built for it, {OTHERWISE}")
         if sys.platform == "darwin" and int(platform.mac_ver()[0].partition(".")[0]) < OLDEST_MACOS:
             raise ShapeTokensError(f"PyTorch needs macOS {OLDEST_MACOS} or newer: update macOS, {OTHERWISE}")
-        for archive in (self.archive, self.wheel):
-            command = [sys.executable, *ISOLATED, "-m", "zipfile", "--extract", str(archive), str(self.bundled)]
-            yield from self._run("Unpacking the backend, only this once", f"cannot unpack to {self.folder}", command)
+        command = [*_script("unpack.py"), self.bundled, self.archive, self.wheel]
+        yield from self._run("Unpacking the backend, only this once", f"cannot unpack to {self.folder}", command)
         # What an earlier version left goes. Its downloads stay if they still suit this one's libraries.
         self._keep_only(self.bundled, self.models, *filter(self._suits, (self.cuda, self.text)))
 
