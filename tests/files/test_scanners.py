@@ -1,4 +1,4 @@
-"""LAS, E57 and PCD files, at survey coordinates and with colours of any depth."""
+"""LAS, E57, PCD and PTX files, at survey coordinates and with colours of any depth."""
 
 import sys
 
@@ -168,3 +168,21 @@ def test_las_in_degrees_becomes_metres(tmp_path):
     data.x, data.y, data.z = np.array([[7, 7, 7.001], [45, 45.001, 45], [400, 410, 420]])
     data.write(tmp_path / "a.las")
     np.testing.assert_allclose(np.ptp(read_shape(tmp_path / "a.las").points, axis=0), [78.847, 111.132, 20], rtol=1e-4)
+
+
+def test_ptx_scans_stand_where_their_poses_place_them_and_face_their_scanners(tmp_path):
+    axes = "0 0 0\n1 0 0\n0 1 0\n0 0 1\n"
+    first = f"2\n2\n{axes}1 0 0 0\n0 1 0 0\n0 0 1 0\n0 0 0 1\n"
+    first += "2 0 0 .5 255 0 0\n0 0 0 .5\n2 1 0 .5 0 0 0\n0 0 3 .5 0 255 0\n"  # a lost ray, and a point without colour
+    second = f"1\n2\n{axes}0 1 0 0\n-1 0 0 0\n0 0 1 0\n512000.25 20 30 1\n1 0 0 .5 0 0 255\n0 2 0 .5 0 0 255\n"
+    (tmp_path / "a.ptx").write_text(f"{first}\n{second}")
+    cloud, station = read_shape(tmp_path / "a.ptx"), np.array([512_000.25, 20, 30])
+    scanners = np.outer([0, 0, 0, 1, 1], station)
+    np.testing.assert_array_equal(cloud.points - scanners, [[2, 0, 0], [2, 1, 0], [0, 0, 3], [0, 1, 0], [-2, 0, 0]])
+    np.testing.assert_array_equal(cloud.attributes["color"], np.eye(3)[[0, 0, 1, 2, 2]])
+    np.testing.assert_allclose(cloud.attributes["viewpoint"], towards(scanners, cloud.points), atol=1e-6)
+
+    for damaged in (first + second[:-18], first + second[:30], first.replace("2\n2", "-2\n5"), "Ptex\n"):
+        (tmp_path / "a.ptx").write_text(damaged)
+        with pytest.raises(ShapeTokensError, match="truncated or damaged"):
+            read_shape(tmp_path / "a.ptx")

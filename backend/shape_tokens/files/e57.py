@@ -1,16 +1,15 @@
 """The scans of an E57 file. pye57 opens it, but takes a pose's numbers in their stored order, and colours as bytes."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from pye57 import libe57
 from scipy.spatial.transform import Rotation
 
-from ..geometry.neighbours import nearest
 from ..geometry.shapes import Cloud
 from ..geometry.transforms import affine
 from .colors import color_attribute
+from .stations import fill_colors, join_scans
 from .viewpoints import viewpoint_attribute
 
 CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
@@ -27,13 +26,10 @@ def read_scans(file: Any) -> Cloud:
     headers = [header for header in map(file.get_header, range(file.scan_count)) if header.point_count]
     poses = [_pose(header.node) for header in headers]
     placed = [(_read_scan(file, header).transformed(pose), pose) for header, pose in zip(headers, poses, strict=True)]
-    scans = [scan for scan, _ in placed if len(scan)]
     if _are_stations(poses, [header.point_fields for header in headers]):
         for scan, pose in placed:
             scan.attributes |= viewpoint_attribute(scan.points, pose[:3, 3])
-    if not all("color" in scan.attributes for scan in scans):  # or the others would be given one
-        scans = [replace(scan, attributes={k: v for k, v in scan.attributes.items() if k != "color"}) for scan in scans]
-    return Cloud.join(scans) if scans else Cloud(np.empty((0, 3)))
+    return join_scans([scan for scan, _ in placed])
 
 
 def _pose(scan: Any) -> np.ndarray:
@@ -86,8 +82,7 @@ def _color(fields: Fields, points: np.ndarray, scan: Any) -> Fields:
     valid = fields.get("isColorInvalid", np.zeros(len(points))) == 0
     if (colors := _columns(fields, COLOR)) is None or not valid.any():
         return {}
-    if not valid.all():  # out of the camera's sight, and stored as black
-        colors[~valid] = colors[valid][nearest(points[~valid], points[valid])[1][:, 0]]
+    fill_colors(colors, points, valid)
     # Some programs give the range that their colours happen to have, or that of the field, instead of white.
     limit = _number(scan, "colorLimits/colorRedMaximum", 0)
     is_white = limit in (255, 1023, 4095, 65_535) and limit / 256 < colors.max() <= limit

@@ -23,6 +23,7 @@ READERS = {
     ".stl": ("stl", "read_stl"),
     **dict.fromkeys((".glb", ".gltf"), ("gltf", "read_gltf")),
     **dict.fromkeys((".xyz", ".xyzn", ".xyzrgb", ".csv", ".tsv", ".pts", ".asc", ".txt"), ("tables", "read_table")),
+    ".ptx": ("ptx", "read_ptx"),
     ".npy": ("tables", "read_npy"),
     **dict.fromkeys((".las", ".laz"), ("scanners", "read_las")),
     ".e57": ("scanners", "read_e57"),
