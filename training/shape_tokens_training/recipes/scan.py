@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from numpy.random import Generator
 from torch import Tensor
 
@@ -16,6 +17,8 @@ from ..data.loading import stand
 from ..data.scanning.examples import MOST_POINTS, SIZES, make_examples
 from ..losses.scan import scan_losses
 from .base import Recipe, Rows
+
+VERSIONS_PER_BLOCK = 4  # to train and to validate, each with a full chunk of patches and with the last one
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,9 @@ class ScanRecipe(Recipe):
 
     def compiled_losses(self, network: Any) -> Callable[[Any, Rows], dict[str, Tensor]]:
         """Only the attention blocks: they are most of the work, and the whole network takes minutes to compile."""
-        for module in network.modules():
-            if isinstance(module, Block):
-                module.compile(dynamic=False)
+        blocks = [module for module in network.modules() if isinstance(module, Block)]
+        # They share one function, compiled anew for each size. Past torch's usual limit, the rest would run eagerly.
+        torch.compiler.config.recompile_limit = VERSIONS_PER_BLOCK * len(blocks)
+        for block in blocks:
+            block.compile(dynamic=False)
         return self.losses
