@@ -9,9 +9,9 @@ from typing import NamedTuple
 import bpy
 
 from shape_tokens.errors import ShapeTokensError
+from shape_tokens.wording import counted
 
 from .scene import changes, looks, names, reading, record
-from .tasks import counted
 
 REST_SECONDS = 0.4
 MAX_WATCHED_VERTICES = 200_000  # beyond this the check would be felt, so it waits for the next job

@@ -31,10 +31,6 @@ class Outcome:
     warnings: list[str] = field(default_factory=list)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def sentence(text: object) -> str:
     return str(text)[:1].upper() + str(text)[1:]
 

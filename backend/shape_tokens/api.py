@@ -32,6 +32,7 @@ from .progress import Progress, silent
 from .schema import Options, build
 from .tiling import as_source, run_in_tiles
 from .tokens import Tokens
+from .wording import counted
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -216,6 +217,6 @@ def mesh_remarks(mesh: Mesh, chosen: MeshOptions) -> list[str]:
     """What to tell a user about a mesh that was made with the options `chosen`."""
     remarks = [f"volume {mesh.volume:.5g}"] if chosen.solid else []
     if len(mesh.faces) > chosen.limit:
-        asked = f"{chosen.faces:,} faces" if chosen.faces == chosen.limit else f"{chosen.points:,} points"
+        asked = counted(chosen.faces, "face") if chosen.faces == chosen.limit else counted(chosen.points, "point")
         remarks.append(f"over the {asked} asked for, to keep every part")
     return remarks

@@ -15,6 +15,7 @@ import numpy as np
 from .errors import ShapeTokensError
 from .files import atomic_write
 from .geometry.shapes import check_up
+from .wording import counted
 
 MAGIC = b"SHAPETOK"
 FORMAT_VERSION = 1
@@ -62,7 +63,8 @@ class Tokens:
 
     @property
     def summary(self) -> str:
-        count = f"{self.tiled_count:,} tokens in {len(self.tiles):,} tiles" if self.tiles else f"{len(self):,} tokens"
+        count = counted(self.tiled_count or len(self), "token")
+        count += f" in {counted(len(self.tiles), 'tile')}" if self.tiles else ""
         return f"{count} ({100 * self.outliers:.2g}% of the scan dropped as outliers)" if self.outliers else count
 
     def to_bytes(self) -> bytes:

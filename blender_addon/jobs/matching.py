@@ -4,11 +4,12 @@ import numpy as np
 
 from shape_tokens.errors import ShapeTokensError
 from shape_tokens.geometry.transforms import transform_points
+from shape_tokens.wording import counted
 
 from ..backend.manager import Backend
 from ..scene import previews, reading, record, shape_keys, writing
 from ..scene.reading import Source
-from ..tasks import Outcome, Task, counted, stage
+from ..tasks import Outcome, Task, stage
 from .calls import Options, warnings_of
 from .stops import records_of, stop_of
 

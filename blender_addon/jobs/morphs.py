@@ -8,12 +8,13 @@ from shape_tokens.errors import ShapeTokensError
 from shape_tokens.geometry.shapes import Cloud, Mesh
 from shape_tokens.geometry.transforms import affine, transform_points
 from shape_tokens.morph.key_meshes import check_size
+from shape_tokens.wording import counted
 
 from ..backend.manager import Backend
 from ..scene import morphs, previews, reading, record, writing
 from ..scene.morphing.originals import Original, revealed
 from ..scene.reading import Source
-from ..tasks import Outcome, Step, Task, counted, stage
+from ..tasks import Outcome, Step, Task, stage
 from .calls import Options, OutputSettings, compared, encoded, reference, warnings_of
 from .stops import records_of, stop_of
 

@@ -14,12 +14,13 @@ from shape_tokens.naming import Label
 from shape_tokens.naming.matches import CONFIDENCE_NAMES, is_confident, phrase_matches, similar_matches
 from shape_tokens.options import NAMING_TOKENS
 from shape_tokens.tokens import Tokens
+from shape_tokens.wording import counted
 
 from ..backend.manager import Backend
 from ..scene import looks, names, reading, writing
 from ..scene.looks import Look
 from ..scene.reading import Source
-from ..tasks import Outcome, Step, Task, counted, stage
+from ..tasks import Outcome, Step, Task, stage
 from . import text
 from .calls import NO_SHAPE, as_one, encoded, skipping
 

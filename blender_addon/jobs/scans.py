@@ -6,11 +6,12 @@ from shape_tokens.errors import ShapeTokensError, Unreachable
 from shape_tokens.files.uploads import upload_of
 from shape_tokens.geometry.shapes import Cloud, Mesh
 from shape_tokens.geometry.transforms import affine
+from shape_tokens.wording import counted
 
 from ..backend.manager import Backend
 from ..scene import display, survey, writing
 from ..scene.space import upright_frame
-from ..tasks import Outcome, Step, Task, counted, stage
+from ..tasks import Outcome, Step, Task, stage
 
 
 def import_scans(backend: Backend, paths: list[Path], columns: str) -> Task[Outcome]:

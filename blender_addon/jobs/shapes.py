@@ -12,13 +12,14 @@ from shape_tokens.errors import ShapeTokensError
 from shape_tokens.geometry.deviation import Deviation
 from shape_tokens.geometry.shapes import Cloud, Mesh
 from shape_tokens.options import MAX_TEXTURED_FACES, MeshOptions
+from shape_tokens.wording import counted
 
 from ..backend.manager import Backend
 from ..scene import display, reading, record, survey, writing
 from ..scene.reading import Source
 from ..scene.record import Record
 from ..scene.space import frame_of
-from ..tasks import Outcome, Step, Task, counted, stage
+from ..tasks import Outcome, Step, Task, stage
 from .calls import (
     Options,
     OutputSettings,

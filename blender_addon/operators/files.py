@@ -10,13 +10,14 @@ from shape_tokens.files import write_ply
 from shape_tokens.files.reading import READERS
 from shape_tokens.geometry.transforms import affine
 from shape_tokens.tokens import Tokens
+from shape_tokens.wording import counted
 
 from .. import jobs
 from ..preferences import backend
 from ..scene import reading, record, writing
 from ..scene.space import upright_frame
 from ..settings import FORGET, HIDDEN, with_properties
-from ..tasks import Outcome, Task, counted
+from ..tasks import Outcome, Task
 from .base import Modal, OnSelection, Reporting
 
 FILES = CollectionProperty(type=bpy.types.OperatorFileListElement, options=HIDDEN)

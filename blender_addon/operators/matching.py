@@ -9,12 +9,13 @@ from bpy_extras.view3d_utils import region_2d_to_origin_3d, region_2d_to_vector_
 
 from shape_tokens.errors import ShapeTokensError
 from shape_tokens.options import EncodeOptions, MatchOptions
+from shape_tokens.wording import counted
 
 from .. import jobs
 from ..preferences import backend
 from ..scene import clicks, landmarks, picking, previews, reading, shape_keys, stops, writing
 from ..settings import HIDDEN, MATCH, chosen, switch, with_properties
-from ..tasks import Outcome, Task, counted
+from ..tasks import Outcome, Task
 from .base import UIDS, OnSelection, Reporting
 
 CLICKING = "Click places that must meet, one on each shape.   Backspace: take back   Enter, Esc or right click: done"

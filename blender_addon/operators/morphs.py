@@ -10,6 +10,7 @@ from bpy_extras.io_utils import ExportHelper
 
 from shape_tokens.errors import ShapeTokensError
 from shape_tokens.options import EncodeOptions, MorphOptions
+from shape_tokens.wording import counted
 
 from .. import jobs
 from ..preferences import backend
@@ -19,7 +20,7 @@ from ..scene.morphing.keyframes import is_driven
 from ..scene.nodes import input_path
 from ..scene.reading import read_sources
 from ..settings import FORGET, FREEZE, HIDDEN, MORPH, chosen, given, output_of, switch, with_properties
-from ..tasks import Outcome, Task, counted
+from ..tasks import Outcome, Task
 from .base import UIDS, OnSelection, Reporting
 from .matching import OnStops
 

@@ -89,9 +89,9 @@ def test_a_folder_stands_for_its_shapes_or_its_token_files(capsys):
     write_ply("scans/a.ply", KNOT)
     write_ply("scans/day 2/b.PLY", KNOT)
     Path("scans/licence.txt").write_text("CC0")
-    assert run("encode scans -o scans --tokens 8") == 0 and run("decode scans -o out --points 9") == 0
+    assert run("encode scans -o scans --tokens 8") == 0 and run("decode scans -o out --points 1") == 0
     assert sorted(Path("out").rglob("*.ply")) == [Path("out/a.ply"), Path("out/day 2/b.ply")]
-    assert f"{Path('scans/day 2/b.tokens')} -> {Path('out/day 2/b.ply')}: 9 points" in capsys.readouterr().out
+    assert f"{Path('scans/day 2/b.tokens')} -> {Path('out/day 2/b.ply')}: 1 point\n" in capsys.readouterr().out
 
 
 def test_a_scanned_mesh_is_cleaned_through_its_vertices():

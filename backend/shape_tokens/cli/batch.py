@@ -15,6 +15,7 @@ from ..failures import explain
 from ..files import find_collection, written_by_us
 from ..files.dependencies import Stamps, depend_on, noting_dependencies, stamp
 from ..progress import Progress
+from ..wording import counted
 from .arguments import expand
 from .backend import open_backend
 from .cluster import finishing_together, rank_and_size
@@ -53,7 +54,7 @@ def run_batch(
     with finishing_together(), open_backend(arguments) as backend:
         share, to_folder = list(plan)[rank::size], Path(arguments.output) not in plan.values()
         if size > 1:
-            complain(f"process {rank} of {size} takes {len(share):,} of the {len(plan):,} files")
+            complain(f"process {rank} of {size} takes {len(share):,} of {counted(len(plan), 'file')}")
         journal = Journal(output, _settings(arguments, backend), rank) if to_folder else None
         done = {source for source in share if journal and not arguments.redo and journal.has(source, plan[source])}
         for source in sorted(done):

@@ -26,6 +26,7 @@ from ..progress import Progress, stages
 from ..signals import exit_at_once
 from ..tiling import Source, Survey, as_source, with_usual_points
 from ..tokens import Tokens
+from ..wording import counted
 from . import animation
 from .arguments import (
     COLUMNS,
@@ -92,12 +93,12 @@ def demo(arguments: Namespace) -> int:
     tiles: dict[str, Cloud | Mesh] = {"source": source}
     with open_backend(arguments) as backend:
         for count, target in targets.items():
-            with progress_bar(f"{count:,} tokens") as progress:
+            with progress_bar(counted(count, "token")) as progress:
                 encoder = _encoder(arguments, tokens=count)
                 tokens, result, summary = _round_trip(backend, source, encoder, decoder, progress)
             write_shape(target, result)
             tokens.save(target.with_suffix(".tokens"))
-            tiles[f"{len(tokens):,} tokens"] = result
+            tiles[counted(len(tokens), "token")] = result
             print(f"{original} -> {target}: {summary}", flush=True)
     write_shape(original, source)
     write_png(picture, draw(list(tiles.values()), labels=list(tiles)))
@@ -305,4 +306,4 @@ def _remarks(shape: Cloud | Mesh, tokens: Tokens, arguments: Namespace) -> str:
 
 
 def _size(shape: Cloud | Mesh) -> str:
-    return f"{len(shape):,} points" if isinstance(shape, Cloud) else f"{len(shape.faces):,} triangles"
+    return counted(len(shape), "point") if isinstance(shape, Cloud) else counted(len(shape.faces), "triangle")

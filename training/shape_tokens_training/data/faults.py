@@ -2,6 +2,8 @@
 
 import logging
 
+from shape_tokens.wording import counted
+
 from .catalog import Entry
 
 log = logging.getLogger(__name__)
@@ -17,4 +19,4 @@ def report_faults(faults: dict[str, str], total: int) -> None:
     for fault in faults.values():
         log.warning("Skipped: %s", fault)
     if faults:
-        log.warning("Skipped %d of %d files", len(faults), total)
+        log.warning("Skipped %d of %s", len(faults), counted(total, "file"))

@@ -14,6 +14,7 @@ from torch import Tensor
 from shape_tokens import ShapeTokensError
 from shape_tokens.model.base import Architecture, Network
 from shape_tokens.model.checkpoint import ARCHITECTURES, find_checkpoint, load_checkpoint
+from shape_tokens.wording import counted
 
 from ..data.faults import report_faults
 from ..recipes import RECIPES
@@ -74,7 +75,7 @@ class Trainer:
             settings.architecture,
             f"{sum(weight.numel() for weight in self.network.parameters()):,}",
             context.device if context.world_size == 1 else f"{context.world_size} x {context.device.type}",
-            f"{len(train):,} shapes" if train else "generated shapes",
+            counted(len(train), "shape") if train else "generated shapes",
             f"{self.state.step:,}",
             f"{self.last_step:,}",
         )
@@ -108,7 +109,7 @@ class Trainer:
             if not state.best_step:  # resumed with a limit that it had already passed
                 self._validate(monitor)
         if state.step < self.last_step:
-            log.info("Stopped early, after %d validations with no gain", state.stale)
+            log.info("Stopped early, after %s with no gain", counted(state.stale, "validation"))
         log.info("The best model, of step %s, is %s", f"{state.best_step:,}", self.out / BEST)
         return state
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...errors import ShapeTokensError
 from ...geometry.shapes import Cloud
+from ...wording import counted
 from ..colors import color_attribute
 from ..geographic import looks_like_degrees, to_metres
 from ..text import to_lines
@@ -24,7 +25,7 @@ MAX_COLUMNS = 64  # of an array
 # What survey and GIS programs write for a missing height. So is anything near the largest float.
 NINES = [nines + decimals for nines in (999, 9999, 99999, 999999) for decimals in (0, 0.9, 0.99, 0.999)]
 NO_DATA, HUGE = [*np.negative(NINES), -999.25, -32767, -32768, 9999, 99999, 32767, 65535], 1e30
-SHAPE_FILE = re.compile(r"(?i)[^,;|\s]+\.(obj|ply|stl|off|glb|gltf|fbx|blend|npy|pcd|la[sz]|e57|tokens)\b")
+SHAPE_FILE = re.compile(r"(?i)[^,;|\s]+\.(obj|ply|stl|off|glb|gltf|fbx|blend|npy|pcd|ptx|la[sz]|e57|tokens)\b")
 LEAST_SUMMED = 8  # among fewer points, one may be the others' sum by chance
 
 log = logging.getLogger(__name__)
@@ -64,7 +65,7 @@ def _cloud(table: np.ndarray, layout: Layout, path: Path) -> Cloud:
     """`table` holds the layout's columns, in its order."""
     table = table[: len(table) - next((count for count in (2, 1) if _ends_in_totals(table[:, :3], count)), 0)]
     if (missing := _no_data(table[:, :3])).any():
-        log.info("%s: left out %s points whose value stands for no data", path, f"{missing.sum():,}")
+        log.info("%s: left out %s whose value stands for no data", path, counted(missing.sum(), "point"))
         table = table[~missing]
     points = table[:, :3] * layout.scale
     if layout.geographic:

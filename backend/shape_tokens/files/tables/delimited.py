@@ -7,6 +7,7 @@ from collections import Counter
 import numpy as np
 
 from ...errors import ShapeTokensError
+from ...wording import counted
 from ..text import to_numbers
 
 DELIMITERS = (";", "\t", "|", ",", None)  # None is any run of spaces
@@ -123,7 +124,7 @@ class DelimitedText:
             spilled = cells[width:] if delimiter else cells[last + 1 : last + 2]
             if any(is_number(cell.strip()) for cell in spilled) or (not delimiter and len(cells) <= last):
                 raise ShapeTokensError(
-                    f"the row {row.strip()!r:.100} has {len(cells)} columns, and most have {self.width}"
+                    f"the row {row.strip()!r:.100} has {counted(len(cells), 'column')}, and most have {self.width}"
                 )
 
 

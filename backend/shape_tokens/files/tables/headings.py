@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from ...errors import ShapeTokensError
+from ...wording import counted
 from .delimited import COMMENT, DELIMITERS, DelimitedText, is_number
 from .layout import ASK, Layout, listed
 
@@ -52,7 +53,8 @@ def layout_from_header(text: DelimitedText) -> Layout | None:
                 return layout
             if not PROSE.search(title) or layout.geographic or layout.position != sorted(layout.position):
                 raise ShapeTokensError(
-                    f"its header names {len(names)} columns ({listed(names)}), but its rows have {text.width}: "
+                    f"its header names {counted(len(names), 'column')} ({listed(names)}), "
+                    f"but its rows have {text.width}: "
                     f"{ASK} x,y,z"
                 )
     for title, names in reversed(candidates):

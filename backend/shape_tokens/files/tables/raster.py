@@ -7,6 +7,7 @@ import numpy as np
 
 from ...errors import ShapeTokensError
 from ...geometry.shapes import Cloud
+from ...wording import counted
 from ..dependencies import depend_on
 from ..geographic import to_metres
 
@@ -26,7 +27,7 @@ def read_raster(lines: list[str], path: Path) -> Cloud:
     heights, columns, rows = np.array(words[2 * len(keys) :], float), int(header["ncols"]), int(header["nrows"])
     if len(heights) != columns * rows:
         raise ShapeTokensError(
-            f"it is truncated or damaged: a raster of {columns:,} by {rows:,} has {len(heights):,} heights"
+            f"it is truncated or damaged: a raster of {columns:,} by {rows:,} has {counted(len(heights), 'height')}"
         )
 
     def centres(axis: str, cell: np.ndarray) -> np.ndarray:
