@@ -11,6 +11,7 @@ from .simplification import carried, collapsed
 from .topology import compacted, components, face_normals, grown, half_edges, marked, touching
 
 ROUNDS = 6
+EFFORT = 2  # times the whole mesh, in all rounds together: foliage folds everywhere, and looks no better for more
 COLLAPSED = (0.3, 0.2)  # the chance of an edge of a folded face, and of one beside it, in turn
 OPENED = (0.1, 0.45)  # how far a face's free corner is swung, for the face's height
 
@@ -25,7 +26,7 @@ def unfolded(mesh: Mesh, rounded: Rounding) -> Mesh:
     near = around(mesh.vertices, mesh.faces, touching(mesh.faces, loose))  # the work is on these alone
     used, faces = compacted(mesh.faces[near], count)
     vertices, loose, became = mesh.vertices[used], loose[used], np.arange(used.sum())
-    for turn in range(3 * ROUNDS):
+    for turn in range(min(3 * ROUNDS, int(EFFORT / near.mean()))):
         guard, free = Guard(faces, rounded), loose[faces].all(1)
         if not (folded := guard.folded(vertices, free) & free).any():
             break
