@@ -75,7 +75,16 @@ def test_a_scan_made_of_lines_gives_the_surface_between_them(model, shapes):
 
 def test_a_wire_is_not_taken_for_a_line_of_a_scan():
     angle = np.random.default_rng(0).uniform(0, 2 * np.pi, 20_000)
-    assert across_lines(np.c_[np.cos(angle), np.sin(angle), 0 * angle]).all()
+    wires = np.c_[np.cos(angle), np.sin(angle), 0.05 * (np.arange(len(angle)) % 3)]
+    assert not across_lines(wires).any()
+
+
+def test_the_rings_of_a_sweep_become_ground_that_faces_up(model):
+    ground, eye = boxes(([60, 60, 1], [0, 0, -0.5]), ([4, 2, 3], [-7, 2, 1.5])), np.array([0, 0, 1.7])
+    cloud = model.decode(model.encode(cast(ground, eye, panorama(-20, -3, 18, 600), 0.01)), points=20_000)
+    assert (((eye - cloud.points) * cloud.normals).sum(1) > 0).mean() > 0.97
+    between_rings = np.c_[np.linspace(6, 22, 50), np.zeros((50, 2))]
+    assert nearest(between_rings, cloud.points)[0].max() < 0.6
 
 
 @pytest.mark.parametrize("up", ["y", "z"])

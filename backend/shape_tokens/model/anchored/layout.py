@@ -12,6 +12,7 @@ GROWTH = 1.3  # of the number of cells, each round
 POINTS_PER_CELL = 20  # enough to judge a cell while there are still rounds to come
 FLAT_COST = 0.01  # keeps the cells of a plane from growing without bound
 CORNER_COST, THICKNESS_COST = 6, 8  # relative to a bend: the network fits corners and close sheets worst
+SCAN_SPLIT_POINTS = 10  # where a scan is sparse, a cell is large but has too few points for two tokens
 SPLIT_STEP = 0.6  # in scales, from a split cell's anchor to about the centroid of each half
 LLOYD_ROUNDS, LLOYD_POINTS = 2, 32  # after the last split, with this many points a cell
 
@@ -28,7 +29,8 @@ def lay_out(surfels: Surfels, count: int, anchors: Tensor | None = None) -> Layo
     anchors = surfels.points[:1] if anchors is None else anchors
     while len(anchors) < count:
         seen = surfels.take(slice(max(POINTS_PER_CELL * len(anchors), 1024)))
-        anchors = _split(seen, anchors, min(int(len(anchors) * GROWTH) + 1, count) - len(anchors))
+        least = SCAN_SPLIT_POINTS * surfels.estimated * len(seen.points) / len(surfels.points)
+        anchors = _split(seen, anchors, min(int(len(anchors) * GROWTH) + 1, count) - len(anchors), least)
     for _ in range(LLOYD_ROUNDS):
         anchors = _lloyd_step(surfels.points[: LLOYD_POINTS * count], anchors)[0]
 
@@ -48,14 +50,16 @@ def _lloyd_step(points: Tensor, anchors: Tensor) -> tuple[Tensor, Tensor, Groups
     return torch.where(cells.counts[:, None] > 0, cells.mean(points), anchors), cell, cells
 
 
-def _split(surfels: Surfels, anchors: Tensor, more: int) -> Tensor:
+def _split(surfels: Surfels, anchors: Tensor, more: int, least: float) -> Tensor:
+    """Split the `more` costliest cells, but last of all those with fewer than `least` surfels."""
     anchors, cell, cells = _lloyd_step(surfels.points, anchors)
     covariance = cells.mean(_outer(surfels.points - anchors.index_select(0, cell)))
     scale = trace(covariance).sqrt()
     # A token's error grows with its size and with its relief, most of all at corners and between close sheets.
     bend, corner = _minor_eigenvalues(cells.mean(_outer(surfels.normals)))
     complexity = bend + CORNER_COST * corner + THICKNESS_COST * _minor_eigenvalues(covariance)[1] + FLAT_COST
-    chosen = (cells.sum(surfels.areas) * scale * complexity).argsort(descending=True, stable=True)[:more]
+    cost = cells.sum(surfels.areas) * scale * complexity * torch.where(cells.counts < least, 1e-6, 1)
+    chosen = cost.argsort(descending=True, stable=True)[:more]
     step = SPLIT_STEP * scale[chosen, None] * principal_axis(covariance[chosen])
     return torch.cat([anchors.index_put((chosen,), anchors[chosen] - step), anchors[chosen] + step])
 

@@ -21,6 +21,7 @@ from .tokenizer import PatchTokenizer
 from .tokens import CODE_START, PatchTokens
 
 POINTS_PER_TOKEN = 8  # the fewest exact ones that the tokenizer learned from
+REFINED_POINTS = 16  # for each new cell, so that some are left over to check it
 # The noisier a scan is for its spacing, the more of its points a token takes to average that away.
 SCAN_POINTS_PER_TOKEN, POINTS_PER_NOISE = (5, 96), 50
 
@@ -48,7 +49,9 @@ class AnchoredNetwork(Network):
         if not count:
             refining = stage(progress, 0.5, 0.8)
             noise = None if errors is None else torch.from_numpy(errors).to(self.device)
-            if refined := refine(surfels, layout, field, lambda *part: self._encode(*part)[0], mesh, noise, refining):
+            least = REFINED_POINTS if errors is None else min(needed, REFINED_POINTS)
+            refined = refine(surfels, layout, field, lambda *part: self._encode(*part)[0], mesh, noise, least, refining)
+            if refined:
                 surfels, layout = refined
                 field, source = self._encode(surfels, layout, stage(progress, 0.8, 0.95))
         return field.tokens._replace(signs=orient(field, surfels, layout.cell, source, cloud)).pack()

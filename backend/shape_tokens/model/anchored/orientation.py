@@ -19,6 +19,7 @@ from .field import AnchoredField
 from .surfels import Surfels
 
 PROBES, LAST_PROBE = 8, 55  # a patch is probed at this many of its points, up to one that lies in a neighbouring cell
+PROBE_REACH = 2.4  # in scales: the patch of a sparse cloud reaches far beyond where its token knows the sides
 WINDING_MAJORITY = 0.8  # with smaller majorities within patches, the input's winding is noise
 WINDING_TOLERANCE = 0.015  # how much more disagreement the winding may have than the most consistent signs
 VISIBILITY_MAJORITY = 0.7  # above it, a patch counts as seen from one side only
@@ -41,7 +42,9 @@ class Probes(NamedTuple):
 def orient(field: AnchoredField, surfels: Surfels, cell: Tensor, source: Tensor, cloud: Cloud) -> Tensor:
     """1 or -1 for each token of `field`, whose patches hold the surfels `source` [k, p] from the cells `cell` [n]."""
     count, each = len(source), 2 * PROBES if surfels.estimated else PROBES
-    surfel = source[:, torch.linspace(0, LAST_PROBE, each).long()].flatten()
+    apart = (surfels.points[source[:, : LAST_PROBE + 1]] - field.tokens.anchors[:, None]).norm(dim=2)
+    last = (apart < PROBE_REACH * field.tokens.scales[:, None]).sum(1, keepdim=True).clamp(min=2) - 1
+    surfel = source.gather(1, last * torch.arange(each, device=source.device) // (each - 1)).flatten()
     own = torch.arange(count, device=source.device).repeat_interleave(each)
     shared = surfel[own != cell[surfel]]  # these probes are decoded by the neighbouring token too
     found = field.query(surfels.points[torch.cat([surfel, shared])], torch.cat([own, cell[shared]]))

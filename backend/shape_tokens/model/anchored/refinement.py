@@ -25,7 +25,6 @@ GROWTH = 2.5  # of the number of failing cells, each round
 PRICE = 0.33  # the tolerance grows with this power of the tokens added, so a few are cheap and many are dear
 ROUNDS = 8  # the last cells are about 40 times narrower than the first
 ROUND_POINTS = 52  # samples of a mesh for each new cell: those of its patch, and its probes
-LEAST_POINTS = 16  # for each new cell of a cloud, which cannot be sampled again
 
 Encode = Callable[[Surfels, Layout], AnchoredField]
 
@@ -37,12 +36,14 @@ def refine(
     encode: Encode,
     mesh: Mesh | None,
     noise: Tensor | None,
+    least_points: float,
     progress: Progress,
 ) -> tuple[Surfels, Layout] | None:
     """Finer cells and their surfels, or None if `field`, the layout's tokens, describes the shape well enough.
 
     Each round divides the failing cells and encodes only those again. The surfels' `mesh`, if they have one, is sampled
-    more densely there. The `noise` [n] of a scan's surfels is no error, since smaller cells would only follow it.
+    more densely there; a cloud cannot be, and each new cell needs `least_points` of it. The `noise` [n] of a scan's
+    surfels is no error, since smaller cells would only follow it.
     """
     rng, device = np.random.default_rng(0), surfels.points.device  # the layout already depends on the seed
     faces = None if mesh is None else _face_centres(mesh, rng, device)
@@ -60,7 +61,7 @@ def refine(
     for done in range(ROUNDS):
         progress(done / ROUNDS)
         if mesh is None:
-            errors = errors * (Groups(layout.cell, len(errors)).counts >= GROWTH * LEAST_POINTS)
+            errors = errors * (Groups(layout.cell, len(errors)).counts >= GROWTH * least_points)
         failing = _worth_dividing(errors, sum(map(len, kept)) + len(errors), first)
         if part_quads is not None:
             part_quads, cell = cut_to_cells(part_quads, layout.anchors.cpu().numpy(), layout.scales.cpu().numpy())

@@ -44,9 +44,10 @@ def clean_scan(network: ScanNetwork, cloud: Cloud, most: int, progress: Progress
     group, merged = _merge_neighbours(cloud.transformed(upright), most)
     beliefs = _judge(network, merged, stage(progress, 0, 0.9))
     inliers = _inliers(beliefs, merged)
-    kept = np.flatnonzero(inliers)[across_lines(beliefs.points.cpu().numpy()[inliers])]
-    beliefs = beliefs.take(torch.from_numpy(kept).to(network.device))
-    return Cleaned(_denoised(merged.take(kept), beliefs).transformed(upright.T), inliers[group])
+    kept, beliefs = merged.take(inliers), beliefs.take(torch.from_numpy(inliers).to(network.device))
+    shifts = across_lines(beliefs.points.cpu().numpy())
+    beliefs = beliefs._replace(points=beliefs.points + beliefs.points.new_tensor(shifts))
+    return Cleaned(_denoised(kept.with_positions(kept.points + shifts), beliefs).transformed(upright.T), inliers[group])
 
 
 def _inliers(beliefs: Beliefs, cloud: Cloud) -> np.ndarray:
