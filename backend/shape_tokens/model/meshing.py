@@ -30,14 +30,16 @@ def mesh_of(
     extract: Callable[..., Mesh] = extract_mesh,
 ) -> Mesh:
     """In unit coordinates. It is made as finely as the tokens need, and then refined or simplified to the budget."""
-    count, rounded = SAMPLES_PER_PATCH * max(patches or len(tokens), LEAST_PATCHES), _rounding(tokens)
+    patches, rounded = patches or len(tokens), _rounding(tokens)
+    count = SAMPLES_PER_PATCH * max(patches, LEAST_PATCHES)
+    patch = count / patches if surface.field.oriented else SAMPLES_PER_PATCH
     drawing, extracting, simplifying = stages(progress, 1 if surface.field.oriented else 20, 10, 3)
     points, normals = surface.sample(count, chosen.steps, chosen.seed, drawing, by_detail=True)
     project: Project = surface.project
     if not surface.field.oriented:
         points, normals, project = oriented(*project(points), project)
     points = points.astype(np.float32)
-    mesh = extract(points, normals, project, SAMPLES_PER_PATCH, chosen.solid, rounded, extracting, chosen.budget)
+    mesh = extract(points, normals, project, patch, chosen.solid, rounded, extracting, chosen.budget)
     if len(mesh.faces) > chosen.limit:
         mesh = unfolded(simplified(mesh, chosen.budget, rounded, simplifying), rounded)
     progress(1)

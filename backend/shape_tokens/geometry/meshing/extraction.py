@@ -25,6 +25,7 @@ OPEN_IN_CLUTTER = 3.5  # among thin, sharp and buried parts the model leaves lar
 CURLED = 0.6  # a cosine
 NEARLY = 0.95  # of the budget
 BUBBLE = 4  # patches, below which a hollow is an accident
+SLIT, SLIT_SHARE = 0.4, 0.02  # and so is one of less than this width, in patches, and this share of the samples
 SPECK = 0.4  # of a patch's samples: a real part has a patch of its own at least
 
 
@@ -115,7 +116,12 @@ def _without_specks(vertices: np.ndarray, faces: np.ndarray, points: np.ndarray,
     if np.ptp(piece[used]) == 0:
         return faces
     support = np.bincount(piece[used[nearest(points, vertices[used])[1][:, 0]]], minlength=len(vertices))
-    piece, corners = piece[faces[:, 0]], vertices[faces[:, 0]]
-    hollow = np.bincount(piece, np.einsum("ij,ij->i", corners, face_normals(vertices, faces)), len(vertices)) < 0
+    piece, corners, normals = piece[faces[:, 0]], vertices[faces[:, 0]], face_normals(vertices, faces)
+    sizes = np.einsum("ij,ij->i", corners, normals) / 6, np.linalg.norm(normals, axis=1) / 2
+    volume, area = (np.bincount(piece, size, len(vertices)) for size in sizes)
+    hollow = volume < 0
     hollow[piece[(twins(faces) < 0).reshape(-1, 3).any(1)]] = False
-    return faces[(support >= np.minimum(np.where(hollow, BUBBLE, SPECK) * patch, support.max()))[piece]]
+    # What a scanner glimpsed of a bore's wall gets a slit behind it, which is far narrower than a patch.
+    slit = hollow & (4 * volume**2 * support < SLIT**2 * patch * area**3) & (support < SLIT_SHARE * len(points))
+    least = np.minimum(np.where(hollow, BUBBLE, SPECK) * patch, support.max())
+    return faces[((support >= least) & ~slit)[piece]]
