@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from shape_tokens.client import Unreachable
 from shape_tokens.errors import ShapeTokensError
 from shape_tokens.geometry.deviation import Deviation
-from shape_tokens.geometry.shapes import Cloud, Mesh
+from shape_tokens.geometry.shapes import MEASURED, Cloud, Mesh
 from shape_tokens.options import EncodeOptions
 from shape_tokens.tokens import Tokens
 
@@ -89,13 +89,13 @@ def encoded(backend: Backend, source: Source, shape: Mesh | Cloud | None, option
     yield Step(text)
     fingerprint = yield from Fingerprint.taken(shape)
     if has_wrong_normals(shape):
-        shape = Cloud(shape.positions, up=shape.up)
+        shape = Cloud(shape.positions, None, shape.attributes, up=shape.up)
         source.warnings.append(f"the normals of {source.name} do not fit its points, so they were estimated afresh")
     # With an automatic count, the backend needs the triangles, to sample them again where the detail is.
     heavy = HEAVY if settings.tokens else MOST_SENT_TRIANGLES
     sent = yield from sampled_if_heavy(shape, settings.samples, text, settings.seed, heavy)
     if isinstance(sent, Cloud):
-        sent = replace(sent, attributes={})
+        sent = sent.keeping(MEASURED)
     yield Step(text)
     tokens = yield from backend.call(text, "encode", sent, **options)
     return Record(tokens, fingerprint, asdict(settings))
@@ -105,7 +105,7 @@ def outliers_of(backend: Backend, source: Source, stored: Record) -> Task[Cloud 
     """The points that were dropped when `stored` was made from the source."""
     if not (stored.outliers and isinstance(cloud := source.shape(), Cloud)):
         return None
-    sent = Cloud(cloud.points, None if has_wrong_normals(cloud) else cloud.normals, up=cloud.up)
+    sent = replace(cloud.keeping(MEASURED), normals=None if has_wrong_normals(cloud) else cloud.normals)
     return (yield from backend.call(f"Finding the outliers of {source.name}", "outliers", sent, **stored.options))
 
 

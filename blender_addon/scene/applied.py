@@ -1,8 +1,8 @@
 """Makes clouds and morphs follow Apply Transform and Set Origin, which in Blender move nothing but the vertices.
 
 Each cloud remembers where a few of its points, the probes, were. When they have all moved by one affine transform,
-its normals, key frames and point size are given the same. The probes are a custom property of the mesh, so undo,
-duplicating and saving keep them in step with it.
+its normals, other vectors, key frames and point size are given the same. The probes are a custom property of the
+mesh, so undo, duplicating and saving keep them in step with it.
 """
 
 from typing import TypeAlias
@@ -10,6 +10,7 @@ from typing import TypeAlias
 import bpy
 import numpy as np
 
+from shape_tokens.geometry.shapes import VECTORS
 from shape_tokens.geometry.transforms import affine, transform_normals, transform_points
 
 from . import attributes, display, morphs
@@ -35,6 +36,8 @@ def follow(data: Points) -> None:
             # A script may have rotated the normals along with the points.
             if attributes.has_normals(data) and np.nansum(now[1] * (before[1] - rotated)) >= 0:
                 attributes.write(data, NORMAL, transform_normals(attributes.read(data.attributes[NORMAL]), matrix))
+            for name in vectors_of(data):
+                attributes.write(data, name, attributes.read(data.attributes[name]) @ matrix[:3, :3].T)
             users = [obj for obj in bpy.data.objects if obj.data == data and obj.is_editable]
             morphs.transform_key_frames(data, matrix)
             for obj in users:
@@ -48,7 +51,11 @@ def is_followed(data: bpy.types.ID | None) -> bool:
         return False
     if isinstance(data, bpy.types.Mesh) and (data.is_editmode or data.polygons):
         return False
-    return "position" in data.attributes and (KEY in data or attributes.has_normals(data))
+    return "position" in data.attributes and (KEY in data or attributes.has_normals(data) or bool(vectors_of(data)))
+
+
+def vectors_of(data: Points) -> list[str]:
+    return [it.name for it in data.attributes if it.name in VECTORS and it.data_type == "FLOAT_VECTOR"]
 
 
 def place_probes(data: Points) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from shape_tokens.errors import ShapeTokensError
 from shape_tokens.geometry.sampling import join_shapes
-from shape_tokens.geometry.shapes import Cloud, Mesh
+from shape_tokens.geometry.shapes import MEASURED, Cloud, Mesh
 
 from ..tasks import HEAVY, Task, done, finish
 from . import attributes, heavy, record, survey
@@ -232,7 +232,7 @@ def read_points(data: bpy.types.Mesh | bpy.types.PointCloud, extras: bool) -> Pa
     normals = attributes.read(layer) if (layer := normal_layer(data)) else None
     if normals is not None and not normals.any():  # the Display modifier gives zeros once they have been deleted
         normals = None
-    found = point_attributes(data) if extras else point_color(data)
+    found = point_attributes(data, extras)
     cloud = Cloud(attributes.read(data.attributes["position"]), normals, found)
     return Part(cloud, cloud)
 
@@ -250,8 +250,10 @@ def point_color(data: bpy.types.Mesh | bpy.types.PointCloud) -> dict[str, np.nda
     return {attributes.COLOR: attributes.read(layer)} if (layer := point_color_layer(data)) else {}
 
 
-def point_attributes(data: bpy.types.Mesh | bpy.types.PointCloud) -> dict[str, np.ndarray]:
+def point_attributes(data: bpy.types.Mesh | bpy.types.PointCloud, extras: bool = True) -> dict[str, np.ndarray]:
+    """Without `extras`, only the colour and what encoding reads."""
     taken = {"position", attributes.NORMAL, attributes.COLOR, *DISPLAY_ATTRIBUTES}
     public = (it for it in data.attributes if it.domain == "POINT" and it.name not in taken and it.name[0] != ".")
-    plain = {it.name: attributes.read(it) for it in public if it.data_type in ("FLOAT", "FLOAT_VECTOR")}
+    wanted = (it for it in public if extras or it.name in MEASURED)
+    plain = {it.name: attributes.read(it) for it in wanted if it.data_type in ("FLOAT", "FLOAT_VECTOR")}
     return point_color(data) | plain

@@ -3,7 +3,7 @@
 import bpy
 import numpy as np
 import pytest
-from checks import add, columns, ops, read_ply, reconstruct, select, world_points
+from checks import add, add_mesh, columns, ops, read_ply, reconstruct, select, world_normals, world_points
 from harness import ROOT
 from pictures import render
 
@@ -138,3 +138,18 @@ def test_outliers_are_reported_and_can_be_shown(tmp_path, capfd):
 
     reconstruct(outliers=True)  # of the result, which has none
     assert "outliers" not in capfd.readouterr().out and len(bpy.data.objects) == 4
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_a_scan_faces_its_scanner_after_its_rotation_is_applied(side):
+    points = wall()[0]
+    scan = add_mesh(points)
+    scan.data.attributes.new("viewpoint", "FLOAT_VECTOR", "POINT").data.foreach_set(
+        "vector", [0, side, 0] * len(points)
+    )
+    select(scan)
+    bpy.context.view_layer.update()
+    scan.rotation_euler.z = np.pi / 2
+    bpy.ops.object.transform_apply()
+    bpy.context.view_layer.update()
+    assert (side * world_normals(reconstruct())[:, 0] < 0).mean() > 0.95

@@ -5,6 +5,8 @@ import pytest
 
 from shape_tokens import ShapeTokensError
 from shape_tokens.files import read_shape
+from shape_tokens.geometry.splats import surface_of_splats
+from shape_tokens.geometry.transforms import unit
 
 HALF = 0.5**0.5
 
@@ -55,3 +57,27 @@ def test_the_compressed_layout(tmp_path):
     np.testing.assert_allclose(
         [*cloud.attributes["color"][0], cloud.attributes["opacity"][0]], [1, 0.5, 0.5, 128 / 255]
     )
+
+
+def ball_of_splats(path, furnished=False):
+    """Its top is a few wide discs, as a plain surface is, and the rest many small ones."""
+    rng = np.random.default_rng(0)
+    normals = unit(rng.normal(size=(6000, 3)))
+    normals = np.vstack([normals[normals[:, 2] < 0.7], normals[normals[:, 2] >= 0.7][:150]])
+    width = np.log(np.where(normals[:, 2] < 0.7, 0.04, 0.1))
+    turns = np.c_[1 + normals[:, 2], -normals[:, 1], normals[:, 0], 0 * width]
+    rows = np.c_[normals, 0 * normals, 0 * width + 4, width, width, 0 * width - 6, turns]
+    return standard(path, np.vstack([rows, np.c_[0.5 * rows[:, :3], rows[:, 3:]]]) if furnished else rows)
+
+
+def test_an_object_of_splats_is_scanned_from_outside(tmp_path):
+    matrix = 3 * np.roll(np.eye(3), 1, 0)
+    scan = surface_of_splats(ball_of_splats(tmp_path / "a.ply").transformed(matrix))
+    radii, heights = np.linalg.norm(scan.points, axis=1) / 3, (scan.points @ matrix)[:, 2] / 9
+    assert np.median(np.abs(radii - 1)) < 0.01 and (heights > 0.7).mean() == pytest.approx(0.15, abs=0.03)
+    assert ((scan.attributes["viewpoint"] * scan.points).sum(1) > 0).mean() > 0.9
+
+
+def test_the_splats_of_a_place_keep_what_is_inside(tmp_path):
+    room = ball_of_splats(tmp_path / "a.ply", furnished=True)
+    assert surface_of_splats(room) is room

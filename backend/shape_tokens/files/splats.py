@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ..errors import ShapeTokensError
-from ..geometry.shapes import Cloud
+from ..geometry.shapes import SPLAT_AXES, Cloud
 from .ply_elements import Columns
 
 SH_DC = 0.5 / np.sqrt(np.pi)  # the constant spherical harmonic, whose coefficient is the colour from every side
@@ -14,7 +14,7 @@ FLAT_RATIO = 1 / 3  # the most that the shortest axis may be of the middle one: 
 
 
 def read_splats(elements: dict[str, Columns]) -> Cloud:
-    """The centres of those that are opaque enough, with colours and opacities.
+    """The centres of those that are opaque enough, with colours, opacities and axes.
 
     A flat splat's normal is its shortest axis, which may face either way. The others' normals are zero.
     """
@@ -29,6 +29,8 @@ def read_splats(elements: dict[str, Columns]) -> Cloud:
     shortest, middle, _ = np.sort(log_scales, 1).T
     normals = axes[np.arange(len(axes)), :, log_scales.argmin(1)] * (shortest - middle < np.log(FLAT_RATIO))[:, None]
     attributes = {"color": colors[kept].clip(0, 1).astype(np.float32), "opacity": opacity[kept].astype(np.float32)}
+    semi_axes = (axes * np.exp(log_scales.clip(max=30))[:, None]).transpose(2, 0, 1).astype(np.float32)
+    attributes.update(zip(SPLAT_AXES, semi_axes, strict=True))
     return Cloud(centres[kept], normals if normals.any() else None, attributes)
 
 

@@ -12,7 +12,7 @@ from ..progress import Progress, silent
 from .deviation import MISSING_DISTANCE, Deviation
 from .neighbours import nearest
 from .sampling import sample_surface
-from .shapes import Cloud, Mesh
+from .shapes import SPLAT_AXES, Cloud, Mesh
 
 Result = TypeVar("Result", bound=Cloud | Mesh)
 Search = Callable[[np.ndarray], dict[str, np.ndarray]]  # from points to their "error", and the source's attributes
@@ -117,7 +117,7 @@ def _in_mesh(mesh: Mesh) -> Search:
 
 
 def _in_cloud(cloud: Cloud) -> Search:
-    cloud = _finite(cloud)
+    cloud = _finite(cloud.keeping(cloud.attributes.keys() - SPLAT_AXES))  # a result is no splat
 
     def search(points: np.ndarray) -> dict[str, np.ndarray]:
         distance, index = (column[:, 0] for column in nearest(points, cloud.points))

@@ -7,6 +7,7 @@ from .depth_frames import is_depth_frame
 from .fields.envelopes import boundary_of
 from .sampling import sample_surface
 from .shapes import Cloud, Mesh
+from .splats import surface_of_splats
 from .transforms import unit
 
 LEAST_POINTS = 16
@@ -18,7 +19,7 @@ def unit_cloud(shape: Mesh | Cloud, samples: int, seed: int) -> tuple[Cloud, np.
     """A shuffled cloud with a centred bounding box of diagonal 1, and the origin and scale that undo that."""
     if isinstance(shape, Mesh):
         shape = sample_surface(Mesh(shape.vertices, shape.faces, up=shape.up), samples, seed)
-    cloud = boundary_of(_usable(shape, samples, np.random.default_rng(seed)))
+    cloud = boundary_of(_usable(surface_of_splats(shape), samples, np.random.default_rng(seed)))
     if len(cloud) < LEAST_POINTS:
         raise ShapeTokensError(f"a shape needs {LEAST_POINTS} distinct, finite points, and this has {len(cloud)}")
     bounds = cloud.bounds
@@ -45,7 +46,7 @@ def _usable(cloud: Cloud, samples: int, rng: np.random.Generator) -> Cloud:
     with np.errstate(invalid="ignore", over="ignore"):
         normals = None if kept.normals is None else np.nan_to_num(unit(kept.normals), posinf=0, neginf=0)
     normals = normals if normals is not None and normals.any() else None
-    viewpoint = {name: values for name, values in kept.attributes.items() if name == "viewpoint"}
+    viewpoint = {name: values for name, values in kept.keeping(["viewpoint"]).attributes.items() if values.ndim == 2}
     if not viewpoint and normals is None and is_depth_frame(kept.points):
         viewpoint = {"viewpoint": -unit(kept.points).astype(np.float32)}
     return Cloud(kept.points, normals, viewpoint, kept.exact and _all_unit(normals), kept.up)

@@ -6,24 +6,29 @@ from scipy.sparse.csgraph import connected_components
 
 from .sampling import GOLDEN
 
-VIEWS = 48  # on a Fibonacci spiral over a hemisphere; each is also used from the opposite side
+VIEWS = 48  # each is also used from the opposite side
+
+
+def spiral_views(count: int) -> np.ndarray:
+    """Cameras spread over a hemisphere, [count, 3, 3]. The rows of each point right, up and towards it."""
+    height, angle = (np.arange(count) + 0.5) / count, 2 * np.pi * GOLDEN * np.arange(count)
+    across, flat = np.c_[-np.sin(angle), np.cos(angle), 0 * angle], np.sqrt(1 - height**2)
+    towards = np.c_[np.cos(angle) * flat, np.sin(angle) * flat, height]
+    return np.stack([across, np.cross(towards, across), towards], 1).astype(np.float32)
 
 
 def visibility_votes(points: np.ndarray, normals: np.ndarray, pixel: float) -> np.ndarray:
     """How often each point is frontmost in an orthographic depth buffer, seen from its front and its back: [2, n]."""
     seen = np.zeros((2, len(points)))
-    for view in range(VIEWS):
-        height, angle = (view + 0.5) / VIEWS, 2 * np.pi * GOLDEN * view
-        across = np.array([-np.sin(angle), np.cos(angle), 0])
-        towards = np.array([np.cos(angle), np.sin(angle), 0]) * (1 - height**2) ** 0.5 + [0, 0, height]
-        x, y, depth = np.array([across, np.cross(towards, across), towards], np.float32) @ points.T / pixel
+    for view in spiral_views(VIEWS):
+        x, y, depth = view @ points.T / pixel
         cell = np.floor(x).astype(np.int64) << 21 ^ np.floor(y).astype(np.int64) & (1 << 21) - 1
         rank = ((depth - depth.min()) / (np.ptp(depth) + 1e-30) * ((1 << 20) - 1)).astype(np.int64)
         order = np.argsort(cell << 21 | rank)
         ends = np.flatnonzero(np.diff(cell[order]))
         # One sort serves the view and its opposite.
         for front, sign in (order[np.r_[ends, -1]], 1), (order[np.r_[0, ends + 1]], -1):
-            facing = sign * normals[front] @ towards
+            facing = sign * normals[front] @ view[2]
             seen[(facing < 0).astype(int), front] += facing**4  # a grazing look can slip round a thin wall
     return seen
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,6 +12,9 @@ from .colors import GREY
 from .transforms import Bounds, transform_normals, transform_points
 
 UP_AXES = ("y", "z")
+SPLAT_AXES = ("splat_a", "splat_b", "splat_c")  # a Gaussian's principal axes, each one standard deviation long
+VECTORS = ("viewpoint", *SPLAT_AXES)  # the attributes that turn with their cloud
+MEASURED = ("opacity", *VECTORS)  # those that say how it was captured, which encoding reads
 
 
 def check_up(up: str) -> None:
@@ -87,8 +90,8 @@ class Cloud:
         """Under a 3 x 3 or 4 x 4 matrix for column vectors."""
         normals = None if self.normals is None else transform_normals(self.normals, matrix)
         attributes = dict(self.attributes)
-        if "viewpoint" in attributes:  # only the side of the surface that it points to matters
-            attributes["viewpoint"] = (attributes["viewpoint"] @ matrix[:3, :3].T).astype(np.float32)
+        for name in (name for name in VECTORS if np.ndim(attributes.get(name, 0)) == 2):
+            attributes[name] = (attributes[name] @ matrix[:3, :3].T).astype(np.float32)
         return replace(self, points=transform_points(self.points, matrix), normals=normals, attributes=attributes)
 
     @staticmethod
@@ -97,6 +100,9 @@ class Cloud:
         points, normals = [part.points for part in parts], [part.normals for part in parts if part.normals is not None]
         joined = np.concatenate(normals) if len(normals) == len(parts) else None
         return Cloud(np.concatenate(points), joined, _join_attributes(parts), up=parts[0].up)
+
+    def keeping(self, names: Collection[str]) -> Cloud:
+        return replace(self, attributes={name: values for name, values in self.attributes.items() if name in names})
 
     def take(self, index: np.ndarray | slice) -> Cloud:
         """The points that `index` picks, with everything that they carry."""
