@@ -12,6 +12,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import bmesh
 import bpy
 import numpy as np
 
@@ -123,6 +124,18 @@ def look_at(place: tuple[float, ...], distance: float, rotation: tuple[float, ..
     camera.view_location, camera.view_distance, camera.view_rotation = place, distance, rotation
 
 
+def render(name: str) -> None:
+    """What the 3D view looks at, in EEVEE."""
+    scene, viewpoint = bpy.context.scene, view()["area"].spaces.active.region_3d.view_matrix.inverted()
+    scene.camera = objects().new("Camera", bpy.data.cameras.new("Camera"))
+    for obj in scene.camera, objects().new("Sun", bpy.data.lights.new("Sun", "SUN")):
+        obj.matrix_world = viewpoint
+        scene.collection.objects.link(obj)
+    scene.render.filepath = str(Path(ARGUMENTS["out"], f"blender-{name}.png"))
+    scene.render.resolution_percentage, scene.eevee.taa_render_samples = 40, 4  # there may be no GPU
+    run(bpy.ops.render.render, write_still=True)
+
+
 def install() -> Steps:
     run(bpy.ops.extensions.package_install_files, filepath=ARGUMENTS["zip"], repo="user_default")
     if ARGUMENTS["python"]:
@@ -174,12 +187,15 @@ def reconstruct() -> Steps:
     view()["area"].spaces.active.shading.type = "MATERIAL"
     yield 20
     yield from screenshot("reconstruct")
+    view()["area"].spaces.active.shading.type = "SOLID"
+    objects().remove(objects()["Suzanne Points"])
+    objects()["Suzanne"].hide_set(False)
+    run(bpy.ops.view3d.localview)
 
 
 def solid() -> Steps:
     """From a coloured scan of Suzanne, in one press. The redo panel then makes points instead."""
     suzanne, settings = objects()["Suzanne"], bpy.context.scene.shape_tokens
-    suzanne.hide_set(False)
     source = addon().scene.reading.read_sources([suzanne])[0].shape()
     scan = sys.modules["shape_tokens.geometry.sampling"].sample_surface(source, 60_000)
     stripes = np.sin(14 * scan.points[:, 2:] + 3 * np.sin(5 * scan.points[:, :1])) > 0
@@ -189,16 +205,16 @@ def solid() -> Steps:
         objects()[name].hide_set(True)
     with bpy.context.temp_override(**view()):
         addon().scene.writing.add_shape("Scan", scan, None, np.eye(4))
-    view()["area"].spaces.active.shading.type = "SOLID"
     settings.result, settings.faces = "SOLID", 5000
     select("Scan")
     yield from click("reconstruct")
     yield from until(lambda: "Scan Mesh" in objects())
     assert objects()["Scan Mesh"].data.uv_layers
+    (mesh := bmesh.new()).from_mesh(objects()["Scan Mesh"].data)
+    assert all(edge.is_contiguous for edge in mesh.edges) and mesh.calc_volume(signed=True) > 0  # so it can be printed
     objects()["Scan"].hide_set(True)
     look_at((0.7, 0, -0.1), 4.6, (0.77, 0.63, 0.06, 0.08))
     yield from screenshot("solid")
-    look_at((3.9, 0, 0), 10.5, (0.77, 0.63, 0.06, 0.08))
     bpy.context.window_manager.operators[-1].properties.result = settings.result = "POINTS"
     run(bpy.ops.ed.undo_redo)
     assert "Scan Mesh" not in objects()
@@ -208,26 +224,28 @@ def solid() -> Steps:
 
 
 def morph() -> Steps:
-    view()["area"].spaces.active.shading.type = "SOLID"
-    objects().remove(objects()["Suzanne Points"])
-    objects()["Suzanne"].hide_set(False)
-    run(bpy.ops.view3d.localview)
+    look_at((3.9, 0, 0), 10.5, (0.77, 0.63, 0.06, 0.08))
     objects()["Suzanne"].data.shade_smooth()
     for name, texture in (("Suzanne", "ShaderNodeTexChecker"), ("Cone", "ShaderNodeTexMagic")):
         objects()[name].data.materials.append(addon().scene.display.new_material(name, texture))
     select("Cone", "Suzanne")
     yield from click("morph")
     yield from until(lambda: "Suzanne to Cone" in objects())
-    addon().scene.nodes.set_input(objects()["Suzanne to Cone"].modifiers[0], "Factor", 0.5)
+    yield from click("animate")
+    yield 1
+    xdotool("key", "Return")
+    yield from until(lambda: objects()["Suzanne to Cone"].animation_data, 30)
+    bpy.context.scene.frame_set(125)
     view()["area"].spaces.active.shading.type = "MATERIAL"
     yield 20
     yield from screenshot("morph")
+    view()["area"].spaces.active.shading.type = "SOLID"
+    render("render")
     yield from click("freeze")
     yield from until(lambda: "Suzanne to Cone 50%" in objects())
 
 
 def name_and_find() -> Steps:
-    view()["area"].spaces.active.shading.type = "SOLID"
     view()["area"].spaces.active.overlay.show_outline_selected = True
     bpy.data.batch_remove(objects())
     places = ((0, 0, 0), (-1.3, 0, 0), (0.1, 0.9, 0), (1.2, 0.3, 0), (0.8, -0.9, 0))
@@ -260,8 +278,12 @@ def name_and_find() -> Steps:
     run(bpy.ops.ed.undo_redo)
     assert len(selected()) == 1
 
+
+def find_free_text() -> Steps:
+    """It follows name_and_find, which leaves a chair active."""
     if ARGUMENTS["python"]:  # nothing is ever installed into that
         return
+    chairs = {obj.session_uid for obj in objects() if "Chair" in obj.name}
     bpy.context.preferences.system.use_online_access = True
     bpy.context.scene.shape_tokens.phrase = "a wooden chair with a back"
     yield from click("find", across=0.7)
@@ -300,6 +322,6 @@ def tick(script: Steps) -> float | None:
 
 Path(ARGUMENTS["out"]).mkdir(parents=True, exist_ok=True)
 bpy.context.preferences.view.show_splash = bpy.context.preferences.view.show_tooltips = False
-parts = [reconstruct, solid, morph, name_and_find, open_another_file_in_mid_job]
+parts = [reconstruct, solid, morph, name_and_find, find_free_text, open_another_file_in_mid_job]
 script = chain(install(), *(part() for part in parts if part.__name__ in (ARGUMENTS["only"] or [part.__name__])))
 bpy.app.timers.register(partial(tick, script), first_interval=2, persistent=True)

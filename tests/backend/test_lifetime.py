@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import contextmanager, suppress
 
 import psutil
 import pytest
@@ -23,6 +24,19 @@ print(client.status()["space"], flush=True)
 if input() == "wait":
     print(len(job.result()))
 """
+
+
+@contextmanager
+def frozen(process):
+    """With its children, since on Windows a virtual environment's Python only launches the real one."""
+    for member in (family := [process, *process.children()]):
+        member.suspend()
+    try:
+        yield
+    finally:
+        for member in family:
+            with suppress(psutil.NoSuchProcess):
+                member.resume()
 
 
 @pytest.fixture
@@ -62,9 +76,8 @@ def test_the_server_outlasts_its_parents_stall_and_dies_with_it(server, start_se
     parent = start_user(server, 10)
     own = start_server("--parent", parent.pid)  # a second server beside the shared one, as with two Blenders
     assert own.connection.key != server.connection.key
-    parent.suspend()
-    time.sleep(1)
-    with Client(own.file) as client:
+    with frozen(parent), Client(own.file) as client:
+        time.sleep(1)
         start_huge_job(client)
         parent.kill()  # not reaped, so it lingers as a zombie
         assert own.process.wait(30) == 0
@@ -80,9 +93,8 @@ def test_a_key_that_others_could_read_is_replaced(start_server, tmp_path):
 
 def test_a_client_that_stalls_past_its_timeout_still_gets_its_result(server, start_user):
     user = start_user(server, 20_000)
-    user.suspend()
-    time.sleep(3)
-    user.resume()
+    with frozen(user):
+        time.sleep(3)
     assert user.communicate("wait\n", 60)[0].strip() == "20000"
 
 
@@ -97,11 +109,8 @@ def test_a_frozen_server_is_reported_and_holds_up_no_exit(server, start_user, st
     with Client(server.file, timeout=2) as client:
         job = start_huge_job(client)
         user = start_user(server, 50_000_000)
-        server.process.suspend()
-        try:
+        with frozen(server.process):
             with pytest.raises(Unreachable, match="hangs"):
                 job.result()
             user.communicate("quit without closing\n", 30)
             assert user.returncode == 0
-        finally:
-            server.process.resume()
