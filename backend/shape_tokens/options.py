@@ -11,7 +11,7 @@ MAX_VERTICES = 5_000_000
 MAX_TEXTURED_FACES = 2_000_000
 MAX_MORPH_POINTS = 5_000_000  # over all the legs of a morph
 SAMPLES_PER_TOKEN = 64
-AUTOMATIC_SCAN_POINTS = 1 << 19
+AUTOMATIC_SCAN_POINTS = 320_000  # a VGA depth frame fits; more would take longer, and be no more accurate
 NAMING_TOKENS = 1024  # more would not change a name
 
 

@@ -46,8 +46,8 @@ class Field(ABC):
     def prepare(self, sigmas: Sequence[float]) -> None:  # noqa: B027
         """Do any work that depends only on the noise levels, so that a solver's loop need not."""
 
-    def project(self, points: Tensor) -> tuple[Tensor, Tensor]:
-        """Where points near the surface land on it, and the unit normals there."""
+    def project(self, points: Tensor, close: bool = False) -> tuple[Tensor, Tensor]:
+        """Where points near the surface land on it, and the unit normals there. `close` ones are all but on it."""
         landed = self.denoise(points, self.surface_sigma)
         return landed, zero_shot_normals(self.denoise, landed, self.surface_sigma)
 

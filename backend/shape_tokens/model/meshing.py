@@ -1,6 +1,7 @@
 """The mesh of a shape's tokens: what to ask of the model, and in how much detail."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -35,7 +36,7 @@ def mesh_of(
     patch = count / patches if surface.field.oriented else SAMPLES_PER_PATCH
     drawing, extracting, simplifying = stages(progress, 1 if surface.field.oriented else 20, 10, 3)
     points, normals = surface.sample(count, chosen.steps, chosen.seed, drawing, by_detail=True)
-    project: Project = surface.project
+    project: Project = partial(surface.project, close=True)
     if not surface.field.oriented:
         points, normals, project = oriented(*project(points), project)
     points = points.astype(np.float32)

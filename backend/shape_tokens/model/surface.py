@@ -39,10 +39,10 @@ class Surface:
             progress(end / count)
         return points, normals
 
-    def project(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Where points near the surface land on it, and the normals there."""
+    def project(self, points: np.ndarray, close: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """See `Field.project`."""
         chunk = self.field.chunk if self.field.oriented else self.gradient_chunk
-        both = self._map(lambda x, _: torch.cat(self.field.project(x), 1), points, chunk, silent)
+        both = self._map(lambda x, _: torch.cat(self.field.project(x, close), 1), points, chunk, silent)
         return both[:, :3], both[:, 3:]
 
     def zero_shot_normals(self, points: np.ndarray, progress: Progress = silent) -> np.ndarray:

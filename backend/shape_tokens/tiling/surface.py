@@ -58,11 +58,11 @@ class TiledSurface(Surface):
             raise ShapeTokensError("the tokens are damaged: a tile's surface lies outside it")
         return points, normals
 
-    def project(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def project(self, points: np.ndarray, close: bool = False) -> tuple[np.ndarray, np.ndarray]:
         landed, normals = np.empty_like(points), np.empty((len(points), 3), np.float32)
         for number, index, local, _ in self._by_tile(points, silent):
             tile = self.tiles[number]
-            on_surface, normals[index] = self.surface_of(tile).project(local)
+            on_surface, normals[index] = self.surface_of(tile).project(local, close)
             landed[index] = tile.origin + tile.scale * on_surface.astype(float)
         return landed, normals
 

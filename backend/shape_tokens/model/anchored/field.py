@@ -85,7 +85,9 @@ class AnchoredField(Field):
             whole[worst] = part.index_put((stray,), last)
         return drawn.points, drawn.normals
 
-    def project(self, points: Tensor) -> tuple[Tensor, Tensor]:
+    def project(self, points: Tensor, close: bool = False) -> tuple[Tensor, Tensor]:
+        if close:
+            return self.query(points, self._nearest_token(points))[:2]
         return self.blocked.run(lambda denoise, y, scale, _: _land(denoise, y), points, self._nearest_token(points))[:2]
 
     def query(self, points: Tensor, tokens: Tensor) -> Estimate:

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn.functional import rms_norm, silu
 
 from ..devices import fast_precision
+from ..spatial import Groups
 from .beliefs import FEATURES, PACKED_LOG_RADIUS, PACKED_POINTS, Beliefs, LocalPatches
 from .hierarchy import CELL
 
@@ -86,7 +87,7 @@ def _blend(votes: Tensor, patches: Tensor, points: Tensor, log_radius: Tensor) -
     move, normals_and_facing, others, weight = votes.flatten(1).split([3, 4, 2, 1])
     sign = torch.where((normals_and_facing[:3].detach() * own_normals.index_select(1, index)).sum(0) < 0, -1.0, 1.0)
     weighted = torch.cat([move * weight, normals_and_facing * (sign * weight), others * weight, weight])
-    sums = weighted.new_zeros(10, len(points)).index_add(1, index, weighted)
+    sums = Groups(index, len(points)).sum(weighted.T.contiguous()).T
     move, normals, (facing, inlier, log_error) = (sums[:9] / sums[9]).split(3)
     normals = normals * (normals.square().sum(0) + 1e-8).rsqrt()
     return Beliefs(points + move.T, normals.T, facing, inlier, log_error, log_radius.repeat_interleave(CELL))

@@ -28,9 +28,9 @@ def make_scene(shape: Mesh, rng: Generator) -> Scene:
         shape = machined(rng)
     elif kind < 0.21:
         shape = wires(rng)
-    elif kind < 0.3:
+    elif kind < 0.36:
         shape = thin_walled(rng)
-    elif kind < 0.58:
+    elif kind < 0.62:
         shape = smoothed(shape, rng)
     shape = _unit(shape.transformed(np.diag(np.exp(rng.normal(0, 0.12, 3)))))
     return list(SETTINGS)[rng.choice(len(SETTINGS), p=list(SETTINGS.values()))](shape, rng)
