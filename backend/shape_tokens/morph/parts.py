@@ -16,12 +16,18 @@ ROW_SLOPE, ROW_SHARE = 0.5, 0.15  # the sine of the slope to a neighbour in a ro
 MAX_IMBALANCE = 4  # between the shares of two partners; the points of the smaller would not cover the larger
 
 
-def separate_parts(positions: np.ndarray) -> np.ndarray:
-    """The part [n] that each sample is in, from 0. What lies within another part, like an inner wall, belongs to it."""
+def links(positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The pairs of samples that are neighbours on the surface."""
     distance, index = nearest(positions, positions, NEIGHBOURS + 1)
     rows, columns = (distance < REACH * area_per_point(positions) ** 0.5).nonzero()
-    links = sparse.coo_array((np.ones(len(rows), bool), (rows, index[rows, columns])), (len(positions),) * 2)
-    piece = connected_components(links, directed=False)[1]
+    return rows, index[rows, columns]
+
+
+def separate_parts(positions: np.ndarray) -> np.ndarray:
+    """The part [n] that each sample is in, from 0. What lies within another part, like an inner wall, belongs to it."""
+    pairs = links(positions)
+    graph = sparse.coo_array((np.ones(len(pairs[0]), bool), pairs), (len(positions),) * 2)
+    piece = connected_components(graph, directed=False)[1]
     sizes = np.bincount(piece)
     large = np.flatnonzero(sizes >= min(MIN_SHARE * len(positions), sizes.max()))
     lows, highs = (np.array([end(positions[piece == one], 0) for one in large]) for end in (np.min, np.max))

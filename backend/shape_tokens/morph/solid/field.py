@@ -12,9 +12,12 @@ from ...geometry.transforms import unit
 from ..frames import lerp
 from ..poisson_blend import PoissonBlend
 from ..transition import Transition
+from .joints import joined
 
 PHANTOM_SUPPORT, PHANTOM_WINDING = 0.3, 0.35  # where both are lower than these, the field is pushed outwards
-LEAST_WEIGHT = 0.1  # a shape with less of it leaves no membranes
+# A shape with less of the blend weight than the first leaves no membranes. Distances take over gradually from there,
+# or all that they hide, such as the stem of a D, would appear at once.
+MEMBRANE_WEIGHTS = 0.04, 0.2
 THICK, REACH, FALLOFF = 0.09, 0.17, 0.15  # half the width of a thick difference, and how far around it distances rule
 SLOPE, SMOOTHING = 8.0, 1.2  # about that of the Poisson field; and in coarse cells, which distances would show
 ROUNDING = 1.8  # in coarse cells; without it a dimple ends as a wide, thin web, which then bursts all at once
@@ -65,6 +68,9 @@ class Blend:
         ):
             distance, share = surface.grid.resample(blend, surface.coarse)
             values = lerp(values, (SLOPE * distance).clip(-0.5, 0.5), share)
+        if closed:
+            leading = self._is_first ^ (side := time > 0.5)
+            values = joined(values, surface.grid, *(self.samples_at(it)[0][leading] for it in (side, time)))
         return Field(values, surface, closed)
 
 
@@ -122,13 +128,14 @@ def _distance_blend(samples: tuple[np.ndarray, ...], is_first: np.ndarray, grid:
     hole of a torus, it keeps the skins of both, around a cavity. Distances make a dimple there, which deepens.
     """
     positions, vector_areas, weights = samples
-    if not LEAST_WEIGHT < (weight := weights[~is_first].mean()) < 1 - LEAST_WEIGHT:
+    weight = weights[~is_first].mean()
+    if not (need := np.interp(min(weight, 1 - weight), MEMBRANE_WEIGHTS, (0, 1))):
         return None
     insides = (winding_number(grid, positions[side], vector_areas[side], 0.5) > 0.5 for side in (is_first, ~is_first))
     first, second = (_distance(inside, grid) - _distance(~inside, grid) for inside in insides)
     if not (thick := (first * second < 0) & (np.minimum(np.abs(first), np.abs(second)) > THICK)).any():
         return None
-    share = (1 - (_distance(thick, grid) - REACH) / FALLOFF).clip(0, 1)
+    share = need * (1 - (_distance(thick, grid) - REACH) / FALLOFF).clip(0, 1)
     for distance in first, second:
         if (thin := (distance < 0) & (_distance(distance < -THICK, grid) > THICK + 2 * grid.cell)).any():
             share *= (_distance(thin, grid) / grid.cell - SMOOTHING).clip(0, 1)

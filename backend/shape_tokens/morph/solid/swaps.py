@@ -6,9 +6,8 @@ and a bridge thins to a thread before it parts.
 
 import numpy as np
 
-from ...geometry.meshing.topology import (
-    face_normals,
-)
+from ...geometry.meshing.intersections import intersecting
+from ...geometry.meshing.topology import face_normals, marked
 from ...geometry.neighbours import nearest
 from ...geometry.transforms import unit
 from .origins import Locator, clamped
@@ -20,10 +19,12 @@ WRAPPING_CELLS, FINEST = (0.05, 0.035, 0.025, 0.025, 0.02, 0.02), 0.025
 SETTLED, STRAGGLERS = 0.006, 4  # the gap that may be left, and how many vertices may be further off
 FACING = 0.3, 0.7  # the cosines between normals at which a counterpart begins to count, and counts in full
 CALM = 0.5  # a vertex with more finest cells than this to go is relaxed
-SHRINKING, LATE = 0.5, 3  # a part that only one mesh has shrinks at this pace, after so many rounds of swelling
+LATE = 1  # a part that only one mesh has shrinks after so many rounds of swelling
 LAST_STEP = 0.005  # at most; each vertex takes it alone, since shading shows ripples that are finer than the grid
 FAR = 0.06  # what has moved further is squeezed into puckers, which are ironed out at the end
 IRONING = (0.7, -0.72) * 8  # Taubin's smoothing, which does not shrink, and so does not open a hole again
+TANGLED = 0.002  # of the faces; fewer may cross, since those lie within threads and pinpricks
+RETREAT, RETREATS, RETREAT_RINGS = 0.15, 4, 8  # a share of their way that tangles go back, how often, and how widely
 BURIED = 0.08  # a face that is further than this from the surface that it would wrap is hidden within it
 EDGE_ON = 0.3  # the weight of a face that stands across that surface, as in a groove
 PROBE, RIM_WEIGHT = 0.08, 20  # how far a rim looks ahead, and its weight against the faces that it drags along
@@ -36,7 +37,7 @@ def merged(one: Pose, other: Pose) -> tuple[np.ndarray, np.ndarray]:
     pair = Patch(one._replace(vertices=pair[0].whole)), Patch(other._replace(vertices=pair[1].whole))
     for patch, start in zip(pair, (one, other), strict=True):
         patch.relax(np.linalg.norm(patch.whole - start.vertices, axis=1) / FAR - 1, IRONING)
-    return _polished(*pair), _polished(*pair[::-1])
+    return _untangled(_polished(*pair), one, pair[0]), _untangled(_polished(*pair[::-1]), other, pair[1])
 
 
 def wrapped(pose: Pose, onto: Pose) -> np.ndarray:
@@ -85,6 +86,19 @@ def _polished(patch: Patch, other: Patch) -> np.ndarray:
     return patch.whole + patch.normals * (sure * flat * (depth / 2).clip(-LAST_STEP, LAST_STEP))[:, None]
 
 
+def _untangled(vertices: np.ndarray, start: Pose, patch: Patch) -> np.ndarray:
+    """The walls of a pocket that is squeezed shut pass through each other, since smoothing acts on each alone."""
+    suspects = (np.linalg.norm(vertices - start.vertices, axis=1) > FAR / 2)[start.faces].any(1)
+    for _ in range(RETREATS * (suspects.mean() > TANGLED)):
+        if (crossing := intersecting(vertices.astype(float), start.faces, suspects)).mean() <= TANGLED:
+            break
+        shares = marked(start.faces[crossing], len(vertices)).astype("f4")
+        for _ in range(RETREAT_RINGS):
+            shares = np.maximum(shares, patch.means @ shares)
+        vertices = vertices + RETREAT * (patch.means @ (patch.means @ shares))[:, None] * (start.vertices - vertices)
+    return vertices
+
+
 def _counterparts(patch: Patch, other: Patch) -> tuple[np.ndarray, ...]:
     """Each vertex's distance from the nearest of `other`, its depth below that, their normals' cosine, and which."""
     distance, index = (column[:, 0] for column in nearest(patch.pose.vertices, other.pose.vertices))
@@ -97,7 +111,7 @@ def _pull(patch: Patch, other: Patch, shrinking: bool) -> tuple[np.ndarray, np.n
     """The step [v, 3] that each vertex would take towards `other`, and its weight [v]."""
     distance, depth, facing, index = _counterparts(patch, other)
     sure, beside = _ramp(facing), other.on_rim[index]  # beyond a rim there is no inside or outside
-    swell = (1 - sure) * distance * np.where(depth > 0, 1, -SHRINKING * shrinking) * ~beside
+    swell = (1 - sure) * distance * np.where(depth > 0, 1, -int(shrinking)) * ~beside
     steps = other.normals[index] * (sure * depth / 2)[:, None] + patch.normals * swell[:, None]
     weights = np.where(beside, sure * (2 - distance / FINEST).clip(0, 1), np.where(shrinking | (depth > 0), 1, sure))
     return _with_rim(patch, other.pose, steps.astype("f4"), weights.astype("f4"), 0.5)

@@ -13,9 +13,11 @@ from ...geometry.meshing.topology import twins
 from ...geometry.neighbours import nearest
 from ...geometry.transforms import Bounds, unit
 from ...progress import Progress
+from ..frames import lerp
 from ..transition import Transition
 from .field import Blend
 from .level_set import level_set
+from .pacing import visible_change
 from .patches import Pose
 from .swaps import merged, trimmed, wrapped
 
@@ -24,7 +26,8 @@ FIRST_TIMES, MORE_TIMES = (1 / 8, 7 / 8, 3 / 8, 5 / 8), 2  # of the level sets; 
 EXTRA_TIMES, MAX_FACES, SHORTEST_SPAN = 3, 360_000, 1 / 64
 MISSED, POP = 0.03, 1e-6  # a vertex has missed the other mesh by more than this; and the mean squared miss that shows
 DRIFT_CELL, DRIFT_REACH = 0.06, 0.6  # the grid on which the warps' motion is averaged, and over how many cells
-PACE = 0.25, 0.55, 0.2  # the slider is dealt out by time, by how far the surface moves, and evenly among the poses
+EVEN_PACE = 0.05  # of the slider is dealt out evenly among the poses, and the rest by how much is seen to change
+VIEW_POWER = 3  # of the mean over the views, so that a hole that only one of them sees still gets its time
 
 
 @dataclass(eq=False)
@@ -128,13 +131,10 @@ def _drifted(pose: Pose, blend: Blend, time: float, later: float) -> Pose:
 
 def _paced(tracks: list[Track]) -> list[Track]:
     """With new times, which slow the morph down where a hole or a limb would otherwise form in a frame or two."""
-    times, moves = [0.0], [0.0]
-    for track in tracks:
-        for start, end in pairwise(sorted(track.poses)):
-            areas = track.at(start).vector_areas() + track.at(end).vector_areas()
-            swept = np.abs(np.einsum("ij,ij->i", track.poses[end] - track.poses[start], areas)).sum()
-            times.append(end)
-            moves.append(swept / np.linalg.norm(areas, axis=1).sum() + 1e-9)
-    paced = np.dot(PACE, [np.array(times), np.cumsum(moves) / sum(moves), np.linspace(0, 1, len(times))])
+    steps = [(track, *span) for track in tracks for span in pairwise(sorted(track.poses))]
+    changes = np.array([visible_change(track.at(start), track.at(end)) for track, start, end in steps]) + 1e-9
+    shares = np.linalg.norm(changes / changes.sum(0), VIEW_POWER, 1)
+    times = [0.0, *(end for _, _, end in steps)]
+    paced = np.r_[0, lerp(shares / shares.sum(), 1 / len(steps), EVEN_PACE).cumsum()]
     new = dict(zip(times, [*paced[:-1].tolist(), 1.0], strict=True))
     return [Track(it.faces, {new[time]: pose for time, pose in it.poses.items()}) for it in tracks]
