@@ -22,7 +22,7 @@ from .morphing.playback import NAME, Route
 from .morphing.points import point_morph
 from .morphing.rest_meshes import add_rest
 from .morphing.solids import solid_morph
-from .morphing.together import has_moved_alike
+from .morphing.together import Change, shared_motion
 from .nodes import add_modifier, find_modifier, get_input, input_path
 
 KEY = "shape_tokens_morph"
@@ -86,11 +86,14 @@ def update_morph(
     """Only its mesh and its modifier's tree are replaced, so its keyframes, drivers and settings stay."""
     applied = Marks(*obj[KEY]["marks"].to_dict().values()).transform(obj.data)
     before = [stop.get("rest") for stop in obj[KEY]["stops"]]
+    first_matrix = np.reshape(obj[KEY]["stops"][0].get("matrix", originals[0].matrix), (4, 4)).copy()
     build(obj, frames, originals, recipe, offsets)
     placed, made_at = np.array(obj.matrix_world, float), affine(shift=np.array(recipe.origin))
     motion, stops = placed @ applied @ np.linalg.inv(made_at), zip(before, obj[KEY]["stops"], originals, strict=True)
-    if any(old and has_moved_alike(motion, old.data, new["rest"].data, it.matrix) for old, new, it in stops):
-        applied = np.linalg.pinv(placed) @ made_at  # the new rest meshes hold that motion already
+    if all(before):  # the new rest meshes hold the shared motion already
+        changes = [Change(old.data, new["rest"].data, it.matrix) for old, new, it in stops]
+        if not np.array_equal(shared := shared_motion(motion, changes, first_matrix), np.eye(4)):
+            applied = np.linalg.pinv(placed) @ motion @ np.linalg.pinv(shared) @ made_at
     obj.data.transform(applied.T.tolist())
     if not recipe.is_solid:
         display.add_hidden_edge(obj.data, np.hstack(shown_poses(frames)))
@@ -126,7 +129,8 @@ def build(
         found = reading.find([original.root, *original.members])
         members = [found[uid] for uid in original.members if uid in found]
         objects = {"members": numbered(members), "rigs": numbered(rigs_of(members))}
-        stops.append({"root": found.get(original.root), "rest": rest.holder, **objects})
+        placed = {"rest": rest.holder, "matrix": rest.matrix.ravel().tolist()}
+        stops.append({"root": found.get(original.root), **placed, **objects})
     kept = {name: value for name, value in obj[KEY].to_dict().items() if name == "range"} if KEY in obj else {}
     obj[KEY] = kept | {"recipe": asdict(recipe), "marks": marks._asdict(), "stops": stops}
 

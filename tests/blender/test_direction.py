@@ -53,8 +53,8 @@ def test_moved_together_with_its_sources_it_moves_once(shot):
     assert np.allclose(at(morph), before @ matrix[:3, :3].T + matrix[:3, 3], atol=1e-3)
 
 
-@pytest.mark.parametrize("applied", [False, True])
-def test_update_leaves_a_morph_with_the_sources_that_it_was_moved_with(applied):
+@pytest.mark.parametrize(("applied", "nudge"), [(False, 0.3), (True, 0)])
+def test_update_leaves_a_morph_with_the_sources_that_it_was_moved_with(applied, nudge):
     morph, column, block = open_shot("Points")
     column.parent, column.location = None, column.parent.location
     column.modifiers.clear()
@@ -66,8 +66,10 @@ def test_update_leaves_a_morph_with_the_sources_that_it_was_moved_with(applied):
         bpy.ops.object.transform_apply()
     bpy.context.view_layer.update()
     assert lies_on(at(morph, 1), block, morph)
+    morph.location.z += nudge
+    assert lies_on(at(morph, 1) - (0, 0, nudge), block, morph)
     ops.update_morph()
-    assert lies_on(at(morph, 0), column, morph) and lies_on(at(morph, 1), block, morph)
+    assert all(lies_on(at(morph, factor) - (0, 0, nudge), it, morph) for factor, it in enumerate((column, block)))
 
 
 def test_deleting_the_sources_changes_nothing(shot):

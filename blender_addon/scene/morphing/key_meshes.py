@@ -16,7 +16,7 @@ from ..surfaces import TILT, Surface
 from .cross_fades import NO_MATERIAL, OWN_COLORS, CrossFades
 from .playback import COLOR, ORIGIN, POSE, POSE_NORMAL, Route
 from .shader_copies import SHADED_NORMAL
-from .shading_normals import ShadingNormals, sharp_edges, smooth_normals
+from .shading_normals import ShadingNormals, sharp_edges
 from .stitching import OPEN
 from .storage import add_hidden, put, put_origins, rounded
 
@@ -57,9 +57,7 @@ def add_key(name: str, key: KeyMesh, looks: list[Look], route: Route, fades: Cro
         put(mesh, OPEN, border, "EDGE")
     for number, pose in enumerate(poses[1:], 1):
         put(mesh, POSE.replace("#", str(number)), pose)
-    for number, pose in enumerate(poses):
-        # For a source's uneven triangles the library has the normals of the level set that takes over.
-        normals = smooth_normals(pose, key.faces) if key.smooth.all() else key.normals[number]
+    for number, normals in enumerate(key.normals):
         put(mesh, SMOOTH_NORMAL.replace("#", str(number)), rounded(normals, SMOOTH_BITS))
     for side, origins in enumerate(key.origins):
         stop, colors = key.leg + side, np.tile(GREY, (poses.shape[1], 1)) if key.colors is None else key.colors[side]

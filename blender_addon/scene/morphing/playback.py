@@ -75,7 +75,7 @@ class Playback:
         self.leg, self.time, self.rate = direction.timing(graph, inputs["Factor"], legs, inputs["Ease"], inputs["Hold"])
         self._members = [self._joined(rest.members) for rest in route.rests]
         self.applied = marks.applied_transform(graph, graph.geometry, *route.marks)[0]
-        self._own_motion, self._together = self._moved_together()
+        self._shared_motion, self._together = self._moved_together()
         self.sides = first, second = self._side(self.leg), self._side(self.leg + 1)
         self.size = self.time.mix(first.size, second.size)
         self.turn = self.leg.pick("VECTOR", [tuple(Matrix(it).to_quaternion().to_exponential_map()) for it in turns])
@@ -84,7 +84,7 @@ class Playback:
         self.swept = (self.spread > 0) & (self.time > 0) & (self.time < 1)
         self.front = self.time * (1 + self.spread)
         self.earliest, self.latest = (self.front - self.spread).ramp(), self.front.ramp()
-        self.shifts = self._shifts()
+        self.centres = [side.centre + shift for side, shift in zip(self.sides, self._shifts(), strict=True)]
         self._sweep = self._sweep_direction()
         self._ranges = [
             direction.sweep_range(graph, side.rest, side.rest_centre, *self._sweep_at(time))[0]
@@ -99,14 +99,19 @@ class Playback:
         return graph.join(parts) if parts else None
 
     def _moved_together(self) -> tuple[Socket, Socket]:
-        """The motion of the morph's own object, and whether it follows a source that has made the same."""
+        """The motion that the morph's own object has made together with its sources, and whether there is one."""
         graph, rests = self.graph, self.route.rests
         made_at = graph("FunctionNodeCombineTransform", {0: tuple(rests[0].centre - self.route.centres[0])})
         shapes = [graph.object(rest.holder)["Geometry"] for rest in rests]
         motion, moved = together.own_motion(graph, self.applied, made_at, shapes[0])
-        stops = zip(shapes, self._members, (rest.source for rest in rests), strict=True)
+        stops = list(zip(shapes, self._members, (rest.source for rest in rests), strict=True))
         first, *others = (together.moved_alike(graph, motion, *stop)[0] for stop in stops)
-        return motion, (moved & self.inputs["Follow Sources"]).then(sum(others, first), 0)
+        alike = sum(others, first)
+        common = together.motion_of(graph, rests[0].source, rests[0].matrix)
+        nudged = together.is_nudged(graph, motion, common, shapes[0])[0]
+        for stop in stops[1:]:
+            nudged = nudged.then(together.moved_alike(graph, common, *stop)[0], 0)
+        return (moved & alike).then(motion, common), (moved & self.inputs["Follow Sources"]).then(alike | nudged, 0)
 
     def _side(self, number: Socket) -> Side:
         graph, rests = self.graph, self.route.rests
@@ -116,7 +121,7 @@ class Playback:
         source = number.pick("OBJECT", [it.source for it in rests])
         shape, moved = following.source_motion(graph, rest, preview, live, count, source, self.inputs["Follow Sources"])
         motion = (
-            self._together.then(together.without_motion(graph, shape, self._own_motion), shape),
+            self._together.then(together.without_motion(graph, shape, self._shared_motion), shape),
             self._together | moved,
         )
         rest_centre = number.pick("VECTOR", [tuple(it.centre) for it in rests])
@@ -135,7 +140,7 @@ class Playback:
         """The axis, or else the object's place as the leg's first shape sees it; and which of them."""
         graph, first = self.graph, self.sides[0]
         info = graph.object(self.inputs["Sweep From"], "RELATIVE")
-        standing = self._placement(first.centre + self.shifts[0], first.rotation, first.scale)
+        standing = self._placement(self.centres[0], first.rotation, first.scale)
         inverse, radial = graph("FunctionNodeInvertMatrix", {0: standing}), abs(info["Scale"]) > 0
         centre = graph("FunctionNodeTransformPoint", {0: info["Location"], 1: inverse})
         return radial.then(centre, self.inputs["Sweep Axis"]), radial
@@ -187,7 +192,7 @@ class Playback:
     def placement(self) -> tuple[Socket, Socket]:
         """The matrices that take positions and normals from about the centre to the object's space."""
         graph, time, (first, second) = self.graph, self.time, self.sides
-        centre = time.mix(first.centre + self.shifts[0], second.centre + self.shifts[1])
+        centre = time.mix(*self.centres)
         matrix = self._placement(centre, time.mix(first.rotation, second.rotation), time.mix(first.scale, second.scale))
         return matrix, graph("FunctionNodeTransposeMatrix", {0: graph("FunctionNodeInvertMatrix", {0: matrix})})
 

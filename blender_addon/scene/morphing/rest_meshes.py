@@ -27,6 +27,7 @@ class Rest:
     holder: bpy.types.Object
     preview: bpy.types.Object | None  # as the viewport has it, if that differs
     source: bpy.types.Object | None
+    matrix: np.ndarray  # that object's
     members: list[bpy.types.Object]  # whose own meshes are part of it
     count: int  # of their vertices
     centre: np.ndarray
@@ -40,7 +41,9 @@ def add_rest(name: str, original: Original, points: np.ndarray) -> Rest:
     if not original.is_mesh or sum(len(it.shape.faces) for it in parts if isinstance(it.shape, Mesh)) > MOST_TRIANGLES:
         points = points[:: -(-len(points) // RIGID_POINTS)]
         holder = add_vertices(name, original, points, None, np.full(len(points), -1))
-        return Rest(holder, None, source, [], 0, *put_fit(holder.data, points, np.ones(len(points))), None)
+        return Rest(
+            holder, None, source, original.matrix, [], 0, *put_fit(holder.data, points, np.ones(len(points))), None
+        )
 
     members = reading.find(part.owner for part in parts)
     mesh, index = joined(parts, list(members))
@@ -61,7 +64,7 @@ def add_rest(name: str, original: Original, points: np.ndarray) -> Rest:
         shown, shown_index = joined(original.preview, list(members))
         preview = add_vertices(f"{name} preview", original, shown.vertices, shown.faces, shown_index)
     fit = put_fit(holder.data, mesh.vertices, areas)
-    return Rest(holder, preview, source, list(members.values()), int(index.max()) + 1, *fit, mesh)
+    return Rest(holder, preview, source, original.matrix, list(members.values()), int(index.max()) + 1, *fit, mesh)
 
 
 def joined(parts: list[Part], owners: list[int | None]) -> tuple[Mesh, np.ndarray]:

@@ -32,16 +32,6 @@ def face_frames(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return np.stack([along, np.cross(normal, along), normal], 1)
 
 
-def smooth_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """[v, 3]. They equal those that the nodes compute for a bent mesh, so nothing flickers when it begins to bend."""
-    corners, counts = faces.ravel(), np.bincount(faces.ravel(), minlength=len(vertices)).clip(1)
-    first, second, third = (vertices[column] for column in faces.T)
-    means = [
-        np.bincount(corners, axis.repeat(3), len(counts)) / counts for axis in np.cross(second - first, third - first).T
-    ]
-    return unit(np.stack([np.bincount(corners, axis[faces.T].sum(0).repeat(3), len(counts)) for axis in means], 1))
-
-
 def sharp_edges(normals: np.ndarray, faces: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """Whether each edge's faces disagree about the `normals` [f, 3, c] at its ends. `edges` leave the corners."""
     following, rising = np.roll(normals, -1, 1), (faces < np.roll(faces, -1, 1))[..., None]

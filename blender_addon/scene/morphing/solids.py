@@ -175,7 +175,7 @@ class SolidNodes:
         shape = (x.cross(y).dot(z) < 0).then(graph("GeometryNodeFlipFaces", {0: shape}), shape)
 
         seconds, frame = graph.outputs("GeometryNodeInputSceneTime").values()
-        travel = turned(play.sides[1].centre - play.sides[0].centre, play.applied)
+        travel = turned(play.centres[1] - play.centres[0], play.applied)
         velocity = (turned(graph.named("velocity"), matrix) + travel) * (self.per_frame * (frame / seconds))
         shape = self.blurred.then(shape.store("velocity", velocity), shape)
 

@@ -115,12 +115,25 @@ def _normals(track: Track, smooth: np.ndarray) -> np.ndarray:
 
 
 def _share_normals(source: KeyMesh, pose: int, level: KeyMesh, level_pose: int, size: float) -> None:
-    """At their swap. A source's uneven faces would shade the same surface differently."""
+    """At their swap, where a source's uneven faces would shade the same surface differently.
+
+    The source takes the level set's normals, and the level set then takes what those faces make of them.
+    """
     distance, index = nearest(source.positions[pose], level.positions[level_pose], 3)
     own, theirs = source.normals[pose], level.normals[level_pose][index]
     facing = np.einsum("ni,nki->nk", own, theirs)
     weights = np.sign(facing) * (np.abs(facing) > FACING) * (NEAR - distance / size).clip(0) / (distance / size + 1e-3)
     own[:] = unit(np.einsum("nk,nki->ni", weights, theirs) + 0.1 * own)
+
+    centre, own = source.positions[pose].mean(0), level.normals[level_pose]
+    locator = Locator((source.positions[pose] - centre) / size, source.faces)
+    places = ((level.positions[level_pose] - centre) / size + HEIGHT / 3 * own).astype("f4")
+    face = locator.find(places)
+    theirs = np.einsum(
+        "nc,nci->ni", clamped(locator.weights(face, places), 0), source.normals[pose][source.faces[face]]
+    )
+    agreement = np.interp(np.einsum("ni,ni->n", own, unit(theirs)), (FACING, 2 * FACING), (0, 1))
+    own[:] = unit(lerp(own, unit(theirs), agreement[:, None]))
 
 
 def _colors(meshes: list[Mesh], origins: list[Origins], faces: np.ndarray) -> np.ndarray | None:
