@@ -19,7 +19,7 @@ import bpy  # it reads the variable as it loads
 from mathutils import Vector
 
 FRAMES, BLUR = 48, 1.5
-END_PIXELS, END_SAMPLES, FLICKER_PIXELS, FLICKER_SAMPLES = 192, 8, 96, 4
+END_PIXELS, END_SAMPLES, FLICKER_PIXELS, FLICKER_SAMPLES = 192, 8, 128, 4
 COLUMNS = "Pair", "First end, dB", "Last end, dB", "Flicker", "Scrubbing, ms", "Building in Blender, s", "File, MB"
 IMPORTERS = {".glb": "import_scene.gltf", ".obj": "wm.obj_import", ".stl": "wm.stl_import", ".ply": "wm.ply_import"}
 
@@ -78,12 +78,14 @@ def set_stage() -> None:
     scene.world.color, scene.view_settings.view_transform = (0.3, 0.3, 0.3), "Standard"
     scene.render.engine, scene.render.filepath = "CYCLES", str(Path(HOME.name, "picture.png"))
     scene.cycles.use_denoising = scene.cycles.use_adaptive_sampling = False
+    scene.render.use_persistent_data = True
 
 
 def picture(shown: Any, pixels: int, samples: int) -> np.ndarray:
     scene = bpy.context.scene
     for obj in (it for it in scene.objects if it.type != "LIGHT"):
-        obj.hide_render = obj not in (shown, *shown.children_recursive)
+        if obj.hide_render == (obj in (shown, *shown.children_recursive)):  # setting it makes Cycles start afresh
+            obj.hide_render = not obj.hide_render
     scene.render.resolution_x, scene.render.resolution_y, scene.cycles.samples = pixels, pixels, samples
     bpy.ops.render.render(write_still=True)
     return np.reshape(bpy.data.images.load(scene.render.filepath).pixels[:], (pixels, pixels, 4))[..., :3]
@@ -129,6 +131,7 @@ def main(archive: str, pairs: list[list[Path]]) -> None:
         bpy.ops.wm.read_homefile(use_empty=True)
         first, last, flicker, *costs = scores(make(), addon.scene.nodes.set_input)
         table.append(f"{name} | {first:.0f} | {last:.0f} | {flicker:.2f}" + "".join(f" | {it:.1f}" for it in costs))
+        print(table[-1], file=sys.stderr, flush=True)
     addon.preferences.close_backend()
     print(*(f"| {row} |" for row in table), sep="\n", flush=True)
 

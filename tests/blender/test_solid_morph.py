@@ -69,7 +69,8 @@ def test_freeze_gives_a_valid_mesh_that_renders_the_same(picture):
 
 
 def test_a_velocity_stands_in_for_motion_blur_at_a_swap():
-    solid, *_ = open_shot("Solid")
+    solid, column, _ = open_shot("Solid")
+    column.parent.location.y += 1  # so it travels another way than when it was made
     direct(solid, Duration=48)
     counts = [len(at(solid, factor)) for factor in np.arange(24) / 48]
     swap = np.flatnonzero(np.diff(counts))[1]
@@ -133,6 +134,8 @@ def test_an_export_plays_with_faces_and_colors(suffix, tmp_path):
         assert np.allclose(np.percentile(at(obj), [0, 100], 0), np.percentile(points, [0, 100], 0), atol=2e-3)
         (layer,) = shown(obj).color_attributes.keys()
         assert len(shown(obj).polygons) > 1000 and np.allclose(column_of(obj, layer).mean(0), color, atol=0.03)
+    if suffix == ".glb" or (suffix == ".usdc" and bpy.app.version >= (4, 5)):  # the others' materials cannot read them
+        assert obj.active_material.node_tree.nodes["Principled BSDF"].inputs["Base Color"].is_linked
 
 
 @pytest.mark.parametrize("suffix", [".abc", ".usdc"])

@@ -7,16 +7,21 @@ from pathlib import Path
 import numpy as np
 import pytest
 import trimesh
+from scipy import ndimage
+from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 from shape_tokens import Mesh, ShapeTokensError, Stop, frame_at
 from shape_tokens.cli import animation, main
 from shape_tokens.files import read_shape, write_ply, written_by_us
 from shape_tokens.geometry.comparison import compare
+from shape_tokens.geometry.fields.grid import Grid
 from shape_tokens.geometry.meshing.intersections import intersecting
 from shape_tokens.geometry.meshing.topology import half_edges, twins
 from shape_tokens.geometry.shapes import Cloud, Paint
 from shape_tokens.morph.solid import tracks
+from shape_tokens.morph.solid.joints import joined
+from shape_tokens.morph.solid.pacing import visible_change
 from shape_tokens.morph.solid.patches import Pose
 from shape_tokens.morph.solid.subdivision import subdivided, welded
 from shape_tokens.morph.solid.swaps import merged
@@ -113,6 +118,35 @@ def test_the_rims_of_two_sheets_meet():
     one, other = (subdivided(welded(square(side)), 0.04) for side in (1, 1.3))
     for vertices in merged(Pose(*one[:2]), Pose(*other[:2])):
         assert np.ptp(vertices[np.abs(vertices[:, 1]) < 0.2, 0]) == pytest.approx(1.15, abs=0.05)
+
+
+def test_level_sets_take_the_winding_of_their_sheet():
+    sheet = subdivided(welded(square()), 0.5)
+    source, level = (tracks.Track(faces, {0.1: sheet.vertices}) for faces in (sheet.faces, sheet.faces[:, ::-1]))
+    tracks._wind_like(source, [level])
+    np.testing.assert_allclose(level.normals(0.1), source.normals(0.1))
+
+
+@pytest.mark.parametrize(("with_joint", "pieces"), [(True, 1), (False, 2)])
+def test_two_pieces_are_joined_only_if_the_shape_joins_them(with_joint, pieces):
+    grid, ends = Grid(np.full(3, -1.0), np.full(3, 1.0), 0.04), np.array([[-0.6, 0, 0], [0.6, 0, 0]])
+    nodes = grid.positions(np.ones(grid.shape, bool))
+    values = (8 * (cdist(nodes, ends).min(1) - 0.2)).clip(max=0.5).reshape(grid.shape).astype("f4")
+    strip = np.c_[np.mgrid[-0.7:0.7:0.01, -0.05:0.05:0.01].reshape(2, -1).T, np.zeros(1400)]
+    strip = strip[with_joint | (np.abs(strip[:, 0]) > 0.3)]
+    inside = joined(values, grid, strip, strip) < 0
+    assert ndimage.label(inside)[1] == pieces and inside.sum() < 1.5 * (values < 0).sum()
+
+
+def test_only_what_is_seen_to_move_sets_the_pace():
+    ball = trimesh.creation.icosphere(3)
+    outer, faces = np.array(ball.vertices), np.vstack([ball.faces, ball.faces + len(ball.vertices)])
+
+    def change(outside, inside):
+        return visible_change(*(Pose(np.vstack(it), faces) for it in ((outer, outer / 2), (outside, inside)))).mean()
+
+    small, large = (change(outer * scale, outer / 2) for scale in (1.1, 1.2))
+    assert change(outer, outer / 4) == 0 and large / small == pytest.approx(2, rel=0.15)
 
 
 def test_subdivision_keeps_a_split_mesh_closed_and_in_its_planes():

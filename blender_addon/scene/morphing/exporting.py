@@ -62,7 +62,8 @@ def add_shown(morph: bpy.types.Object, suffix: str, made: list) -> bpy.types.Obj
     """An object with the morph's geometry, and one material that shows its colours, as that format wants them."""
     name = f"{morph.name} Mesh"
     layer = ("displayColor", "POINT", "FLOAT_COLOR") if suffix in USD else (COLOR_LAYER, "CORNER", "BYTE_COLOR")
-    graph, material = GeometryGraph(name), new_material(name, "ShaderNodeVertexColor", layer_name=layer[0])
+    reader = ("ShaderNodeAttribute", "attribute_name") if suffix in USD else ("ShaderNodeVertexColor", "layer_name")
+    graph, material = GeometryGraph(name), new_material(name, reader[0], **{reader[1]: layer[0]})
     shape = graph.object(morph, "RELATIVE")["Geometry"].store("morph_color", graph.named(COLOR_LAYER, "FLOAT_COLOR"))
     shape = shape.without(COLOR_LAYER).store(layer[0], graph.named("morph_color", "FLOAT_COLOR"), *layer[1:])
     shape = shape.without("stop *").without("morph_*").without("velocity")
@@ -94,6 +95,7 @@ def write(path: Path, scene: bpy.types.Scene) -> None:
         frames = {"start": scene.frame_start, "end": scene.frame_end}
         done = bpy.ops.wm.alembic_export(**target, **frames, vcolors=True, as_background_job=False)
     else:
-        done = bpy.ops.wm.usd_export(**target, export_animation=True, export_materials=False)
+        with_material = bpy.app.version >= (4, 5)  # an older exporter's would be grey, and hide the colours
+        done = bpy.ops.wm.usd_export(**target, export_animation=True, export_materials=with_material)
     if done != {"FINISHED"} or not path.is_file():
         raise RuntimeError("the exporter failed")

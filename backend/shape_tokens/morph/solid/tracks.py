@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cache
-from itertools import count, pairwise
+from itertools import count, pairwise, takewhile
 
 import numpy as np
 
@@ -94,7 +94,20 @@ def tracks_between(first: Track, last: Track, transition: Transition, progress: 
     for span in pairwise(sorted(tracks)):
         for time, vertices in zip(span, met(span), strict=True):
             tracks[time].poses[sum(span) / 2] = vertices
-    return _paced([tracks[time] for time in sorted(tracks)])
+    ordered = [tracks[time] for time in sorted(tracks)]
+    middle = len(ordered) // 2
+    for source, *levels in ordered[:middle], ordered[middle:][::-1]:
+        _wind_like(source, levels)
+    return _paced(ordered)
+
+
+def _wind_like(source: Track, levels: list[Track]) -> None:
+    """A sheet's level sets may face either way. A normal map or a one-sided material would flip at the swap."""
+    (swap,) = source.poses.keys() & levels[0].poses.keys()
+    index = nearest(levels[0].poses[swap], source.poses[swap])[1][:, 0]
+    if np.vdot(levels[0].normals(swap), source.normals(swap)[index]) < 0:
+        for level in takewhile(lambda it: not _is_closed(it.faces), levels):
+            level.faces = np.ascontiguousarray(level.faces[:, ::-1])
 
 
 def _is_closed(faces: np.ndarray) -> bool:
