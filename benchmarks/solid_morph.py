@@ -2,6 +2,7 @@
 
 import argparse
 import time
+from math import ceil, floor
 from pathlib import Path
 
 import numpy as np
@@ -45,9 +46,9 @@ def pop(images: np.ndarray) -> float:
     return float((2 * changes[1:-1] / (changes[:-2] + changes[2:])).max())
 
 
-def crossing(clip: Clip, pose: int) -> float:
-    faces = clip.faces.astype(np.int64)
-    return 100 * float(intersecting(clip.positions[pose] / (2 * HALF_VIEW), faces, np.ones(len(faces), bool)).mean())
+def crossing(clip: Clip, pose: float) -> float:
+    faces, vertices = clip.faces.astype(np.int64), clip.positions[[floor(pose), ceil(pose)]].mean(0)
+    return 100 * float(intersecting(vertices / (2 * HALF_VIEW), faces, np.ones(len(faces), bool)).mean())
 
 
 def validity(clips: list[Clip]) -> list[float]:
@@ -56,7 +57,7 @@ def validity(clips: list[Clip]) -> list[float]:
     return [
         max(int((twins(clip.faces.astype(np.int64)) == -1).sum()) for clip in levels),
         max(crossing(clip, 1) for clip in levels),
-        max(crossing(clip, pose) for clip in levels for pose in (0, 2)),
+        max(crossing(clip, pose) for clip in levels for pose in (0, 0.5, 1.5, 2)),
         max(crossing(first, 1) - crossing(first, 0), crossing(last, 0) - crossing(last, 1), 0),
     ]
 
