@@ -158,3 +158,12 @@ def test_running_out_of_memory_is_an_error_and_no_more(server, client, tokens):
         assert len(client.decode(tokens, points=10)) == 10
     finally:
         server.process.rlimit(psutil.RLIMIT_AS, limits)
+
+
+def test_a_large_scan_goes_to_a_server_tile_by_tile(client, monkeypatch):
+    monkeypatch.setattr("shape_tokens.tiling.survey.UNTILED_POINTS", 2000)
+    monkeypatch.setattr("shape_tokens.tiling.survey.TILE_POINTS", 1500)
+    points = np.random.default_rng(0).normal(size=(3000, 3))
+    tokens = client.encode(points / np.linalg.norm(points, axis=1, keepdims=True))
+    cloud = client.decode(tokens, points=2000)
+    assert len(tokens.tiles) == 2 and np.abs((cloud.points * cloud.normals).sum(1) - 1).mean() < 0.01

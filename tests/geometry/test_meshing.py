@@ -9,6 +9,7 @@ from shape_tokens.geometry.fields.envelopes import boundary_of, closing
 from shape_tokens.geometry.fields.samples import SampledField
 from shape_tokens.geometry.fields.winding import WindingNumber
 from shape_tokens.geometry.meshing.contouring import contour
+from shape_tokens.geometry.meshing.extraction import _without_specks
 from shape_tokens.geometry.meshing.intersections import intersecting
 from shape_tokens.geometry.meshing.simplification import simplified
 from shape_tokens.geometry.transforms import unit
@@ -95,3 +96,12 @@ def test_a_noisy_surface_is_not_taken_for_a_volume(noise, outliers):
 
 def test_a_line_encloses_nothing():
     assert closing(np.linspace([0, 0, 0], [0.6, 0.6, 0.5], 300)) is None
+
+
+@pytest.mark.parametrize(("width", "pieces"), [(0.002, 1), (0.08, 2)], ids=["slit", "cavity"])
+def test_a_slit_inside_a_solid_is_an_accident_and_a_cavity_is_not(width, pieces):
+    hollow = trimesh.creation.box([0.08, 0.08, width]).subdivide()
+    hollow.invert()
+    both = trimesh.util.concatenate([BALL, hollow])
+    faces = _without_specks(both.vertices, both.faces, trimesh.sample.sample_surface(both, 20_000, seed=0)[0], 24)
+    assert len(faces) == len(BALL.faces) + (pieces - 1) * len(hollow.faces)

@@ -14,6 +14,7 @@ from shape_tokens.geometry.scan_lines import across_lines
 from shape_tokens.geometry.shapes import tilt
 from shape_tokens.geometry.transforms import unit
 from shape_tokens.model.scan.hierarchy import BLOCK, CELL, kd_order
+from shape_tokens.model.scan.walls import onto_faces
 from shape_tokens_training.scoring.metrics import score
 
 
@@ -176,3 +177,19 @@ def test_neither_a_height_grid_nor_a_sample_is_a_depth_frame(shapes):
     rng, (x, y) = np.random.default_rng(0), np.meshgrid(np.arange(100.0), np.arange(100.0))
     assert not is_depth_frame(rng.permutation(np.c_[x.ravel(), y.ravel(), rng.normal(300, 0.3, x.size)]))
     assert not is_depth_frame(scan(shapes["ball"], 5000, 0.001) + np.array([0, 0, 3]))
+
+
+def test_noisy_ribs_keep_both_their_faces(model):
+    ribs = boxes(*(([0.025, 0.8, 0.4], [x, 0, 0]) for x in (-0.3, -0.1, 0.1, 0.3)))
+    points = scan(ribs, 16_000, 0.008)
+    before = score(ribs, Cloud(points, np.ones_like(points)))["surface_error"]
+    assert scores(model, ribs, points)["surface_error"] < 0.7 * before
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("noise", ["normal", "uniform", "triangular"])
+def test_noise_on_one_sheet_is_not_taken_for_two_faces(noise, seed):
+    rng, up = np.random.default_rng(seed), np.tile([0.0, 0, 1], (8000, 1))
+    sheet = rng.random((8000, 3)) * [1, 1, 0]
+    heights = getattr(rng, noise)(*{"normal": (0, 1), "uniform": (-1, 1), "triangular": (-1, 0, 1)}[noise], (8000, 1))
+    assert not onto_faces(sheet + 0.01 * heights * up, sheet, up).any()

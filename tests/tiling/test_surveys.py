@@ -199,3 +199,8 @@ def test_the_command_makes_as_many_points_as_the_tiles_show(model, scan, tokens,
     assert np.abs(result.attributes["color"][:, 0] - (result.points - CENTRE)[:, 2].clip(0)).mean() < 0.01
     whole = model.measure(result, scan)
     assert float(re.findall(r"([\d.]+)%", line)[0]) / 100 == pytest.approx(whole.mean, rel=0.1)
+
+
+def test_a_solid_of_tiles_is_closed(model, tokens):
+    mesh = model.mesh(tokens, points=3000, solid=True)
+    assert twins(mesh.faces).min() >= 0 and mesh.volume == pytest.approx(4 / 3 * np.pi, rel=0.01)

@@ -16,6 +16,7 @@ from ..spatial import NeighbourSearch
 from .beliefs import Beliefs
 from .hierarchy import cut_levels, kd_order
 from .network import ScanNetwork
+from .walls import onto_faces
 
 PLANE_POINTS = 16  # for the normals that the tokenizer reads: it learned from planes through this many
 DOUBT = 3.0  # times the network's expected error. The tokenizer averages too, so some noise does less harm than blur
@@ -45,9 +46,19 @@ def clean_scan(network: ScanNetwork, cloud: Cloud, most: int, progress: Progress
     beliefs = _judge(network, merged, stage(progress, 0, 0.9))
     inliers = _inliers(beliefs, merged)
     kept, beliefs = merged.take(inliers), beliefs.take(torch.from_numpy(inliers).to(network.device))
-    shifts = across_lines(beliefs.points.cpu().numpy())
-    beliefs = beliefs._replace(points=beliefs.points + beliefs.points.new_tensor(shifts))
-    return Cleaned(_denoised(kept.with_positions(kept.points + shifts), beliefs).transformed(upright.T), inliers[group])
+    return Cleaned(_denoised(*_rearranged(kept, beliefs)).transformed(upright.T), inliers[group])
+
+
+def _rearranged(cloud: Cloud, beliefs: Beliefs) -> tuple[Cloud, Beliefs]:
+    """What takes a wider view than a patch's: the two faces of a thin wall, and the gaps between scan lines."""
+    measured, (predicted, normals) = cloud.points.astype(np.float32), (part.cpu().numpy() for part in beliefs[:2])
+    if "viewpoint" not in cloud.attributes:  # a depth camera's steps have peaks too
+        parting = onto_faces(measured, predicted, normals)
+        predicted = predicted + parting
+        measured = np.where(parting.any(1, keepdims=True), predicted, measured)  # or the tokenizer would merge them
+    shifts = across_lines(predicted)
+    beliefs = beliefs._replace(points=beliefs.points.new_tensor(predicted + shifts))
+    return cloud.with_positions(measured + shifts), beliefs
 
 
 def _inliers(beliefs: Beliefs, cloud: Cloud) -> np.ndarray:
