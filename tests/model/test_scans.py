@@ -193,3 +193,12 @@ def test_noise_on_one_sheet_is_not_taken_for_two_faces(noise, seed):
     sheet = rng.random((8000, 3)) * [1, 1, 0]
     heights = getattr(rng, noise)(*{"normal": (0, 1), "uniform": (-1, 1), "triangular": (-1, 0, 1)}[noise], (8000, 1))
     assert not onto_faces(sheet + 0.01 * heights * up, sheet, up).any()
+
+
+def test_a_table_in_a_scanned_room_keeps_its_legs(model):
+    legs = [([0.05, 0.05, 0.72], [x, y, 0.36]) for x in (0.8, 1.6) for y in (0.7, 1.3)]
+    room = boxes(([4, 4, 2.6], [0, 0, 1.3]), ([1, 0.8, 0.04], [1.2, 1, 0.74]), *legs)
+    points = cast(room, np.array([-0.5, -0.5, 1.5]), panorama(-65, 10, 90, 500), 0.002)
+    mesh = model.mesh(model.encode(points, tokens=1500), points=10_000)
+    nearest_leg = np.c_[np.tile([0.8, 0.7], (20, 1)), np.linspace(0.15, 0.6, 20)]
+    assert np.mean(nearest(nearest_leg, mesh.vertices)[0] < 0.06) > 0.9

@@ -23,11 +23,12 @@ class Medial(NamedTuple):
 
 
 def medial_nodes(
-    clusters: Clusters, leans: np.ndarray, asked: np.ndarray, bare: np.ndarray, deep: np.ndarray
+    clusters: Clusters, leans: np.ndarray, asked: np.ndarray, bare: np.ndarray, alone: np.ndarray, deep: np.ndarray
 ) -> Medial:
     """Look for a second surface on the clusters' sides that are `asked` [2, k], by `leans` [2, k] along each axis.
 
-    A cluster that is `bare` [k] has no inside yet, and gets one however thin. One that is `deep` [k] has no gap.
+    A cluster that is `bare` [k] has no inside yet, and gets one however thin. So does one that is `alone` [k], with
+    open space on both sides, whatever its normals say. One that is `deep` [k] has no gap.
     """
     side, which = asked.nonzero()
     starts, axes, leans = clusters.centres[which], clusters.axes[which], leans[side, which]
@@ -49,11 +50,12 @@ def medial_nodes(
     least = THINNEST * spacings
     bound = np.maximum(np.abs(thickness), least)[:, None] / 2
     depth = np.einsum("nki,nki->nk", *_around(clusters, middles, WITNESSES)).clip(-bound, bound).mean(1)
-    bare = bare[which] & (both | (np.arange(len(which)) < len(side)))  # a lone outermost sample may be a stray
+    trusted = both | (np.arange(len(which)) < len(side))  # a single outermost sample may be a stray
+    bare, alone = bare[which] & trusted, alone[which] & trusted
     borne_out = depth * thickness > 0.2 * thickness**2
-    wall = borne_out & (thickness > least) | bare & (np.abs(thickness) < 4 * least) & (depth > -least)
+    wall = alone | borne_out & (thickness > least) | bare & (np.abs(thickness) < 4 * least) & (depth > -least)
     gap = ~wall & borne_out & (thickness < -NARROWEST * spacings) & ~deep[which]
-    found = Medial(middles, axes, np.where(wall, -np.maximum(depth, least / 2), -depth), spacings)
+    found = Medial(middles, axes, np.where(wall, -np.maximum(np.abs(depth), least / 2), -depth), spacings)
     return _thinned(Medial(*(part[wall | gap] for part in found)))
 
 

@@ -88,7 +88,7 @@ class SampledField:
         asked[0] |= (outside[0] == outside[1]) & clear.all(0)
         bare = (outside | ~clear).all(0) & (self.clusters.smoothed(self._windings.max(0) - self._levels, 1) < 0)
         leans = np.where(clear, 0, [[0.4 * OFFSET], [-0.4 * OFFSET]])
-        return medial_nodes(self.clusters, leans, asked, bare | outside.all(0) & clear.all(0), self._deep)
+        return medial_nodes(self.clusters, leans, asked, bare, (outside & clear).all(0), self._deep)
 
     def _distances(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The distance to the nearest samples as discs, the mean height above them, and the nearest one's cluster."""

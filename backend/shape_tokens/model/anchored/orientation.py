@@ -27,6 +27,7 @@ VISIBILITY_WEIGHT = 2.0  # of such a patch's link to the outside, in probes that
 LEAST_VISIBLE = 0.15  # of the area; less may be just the rim of a shallow dome, which shows its inside
 FACING_WEIGHT = 1.0  # of such a link where the scan model is sure which side the scanner was on
 FLOOR_WEIGHT = 4.0  # of such a link on level ground, which the far rings of a sweep need more than their neighbours
+ROD_WEIGHT = 6.0  # of such a link where a token wraps a rod or a wall: no scanner sees into so narrow a bore or gap
 CENTRE_WEIGHT = 0.5  # of a loose piece of a place facing the middle of the scan, against its being convex
 
 
@@ -63,12 +64,13 @@ def orient(field: AnchoredField, surfels: Surfels, cell: Tensor, source: Tensor,
     probes, pixel = Probes(token, points @ upright, ours @ upright, areas), 2 * float(field.tokens.scales.quantile(0.8))
     sure = cloud.attributes.get("facing", np.zeros(len(cloud)))[surfel.cpu().numpy()].reshape(count, each)
     facing = FACING_WEIGHT * (votes * sure**2).mean(1)
-    signs = orient_object(probes, agreement, facing, pixel)
+    rods = ROD_WEIGHT * ("facing" in cloud.attributes) * _wrapping(probes, count)
+    signs = orient_object(probes, agreement, facing + rods, pixel)
     if "facing" in cloud.attributes:
         scan = cloud.transformed(upright.T)
         floor = find_floor(probes.points, unit(probes.normals) * signs[token, None], scan, 1.5 * pixel)
         if floor is not None:
-            signs = orient_place(probes, agreement, facing, floor, np.median(scan.points, 0))
+            signs = orient_place(probes, agreement, facing, rods, floor, np.median(scan.points, 0))
     return found.points.new_tensor(signs)
 
 
@@ -96,16 +98,22 @@ def orient_object(probes: Probes, agreement: csr_array, facing: np.ndarray, pixe
 
 
 def orient_place(
-    probes: Probes, agreement: csr_array, facing: np.ndarray, floor: np.ndarray, middle: np.ndarray
+    probes: Probes, agreement: csr_array, facing: np.ndarray, rods: np.ndarray, floor: np.ndarray, middle: np.ndarray
 ) -> np.ndarray:
     """Signs [k] that face up from the probes on the `floor`. A scanner stands near the `middle` of its points."""
     upwards = np.bincount(probes.token, floor * probes.normals[:, 2]) / np.bincount(probes.token)
-    signs, component, linked = _propagate(agreement, FLOOR_WEIGHT * upwards)
+    signs, component, linked = _propagate(agreement, FLOOR_WEIGHT * upwards + rods)
     towards = (unit(middle - probes.points) * probes.normals).sum(1)
     group, votes = component[probes.token], signs[probes.token] * (CENTRE_WEIGHT * towards + facing[probes.token])
     sums = group_sums(group, np.vstack([probes.areas * votes, probes.areas]), component.max() + 1)
     flips = np.where(convexity(probes, signs, component) + sums[:, 0] / (sums[:, 1] + 1e-30) < 0, -1, 1)
     return signs * np.where(linked, 1, flips[component])
+
+
+def _wrapping(probes: Probes, count: int) -> np.ndarray:
+    """Near 1 for a token whose normals point away from each other, -1 if towards, and 0 on a sheet or a crease."""
+    flat = np.linalg.norm(unit(probes.normals).reshape(count, -1, 3).mean(1), axis=1)
+    return convexity(probes, np.ones(count), np.arange(count)) * (1 - flat) ** 2
 
 
 def _propagate(agreement: csr_array, outward: np.ndarray) -> tuple[np.ndarray, ...]:
