@@ -21,7 +21,7 @@ from .tokenizer import PatchTokenizer
 from .tokens import CODE_START, PatchTokens
 
 POINTS_PER_TOKEN = 8  # the fewest exact ones that the tokenizer learned from
-REFINED_POINTS = 16  # for each new cell, so that some are left over to check it
+DIVISIBLE = 40, 1.5  # a cell of so many points can be divided, as can a scan's with this many times a token's
 # The noisier a scan is for its spacing, the more of its points a token takes to average that away.
 SCAN_POINTS_PER_TOKEN, POINTS_PER_NOISE = (5, 96), 50
 
@@ -49,7 +49,7 @@ class AnchoredNetwork(Network):
         if not count:
             refining = stage(progress, 0.5, 0.8)
             noise = None if errors is None else torch.from_numpy(errors).to(self.device)
-            least = REFINED_POINTS if errors is None else min(needed, REFINED_POINTS)
+            least = DIVISIBLE[0] if errors is None else min(DIVISIBLE[0], DIVISIBLE[1] * needed)
             refined = refine(surfels, layout, field, lambda *part: self._encode(*part)[0], mesh, noise, least, refining)
             if refined:
                 surfels, layout = refined

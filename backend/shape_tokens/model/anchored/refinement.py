@@ -42,8 +42,8 @@ def refine(
     """Finer cells and their surfels, or None if `field`, the layout's tokens, describes the shape well enough.
 
     Each round divides the failing cells and encodes only those again. The surfels' `mesh`, if they have one, is sampled
-    more densely there; a cloud cannot be, and each new cell needs `least_points` of it. The `noise` [n] of a scan's
-    surfels is no error, since smaller cells would only follow it.
+    more densely there; a cloud cannot be, so a cell needs `least_points` of it to be divided.
+    The `noise` [n] of a scan's surfels is no error, since smaller cells would only follow it.
     """
     rng, device = np.random.default_rng(0), surfels.points.device  # the layout already depends on the seed
     faces = None if mesh is None else _face_centres(mesh, rng, device)
@@ -61,7 +61,7 @@ def refine(
     for done in range(ROUNDS):
         progress(done / ROUNDS)
         if mesh is None:
-            errors = errors * (Groups(layout.cell, len(errors)).counts >= GROWTH * least_points)
+            errors = errors * (Groups(layout.cell, len(errors)).counts >= least_points)
         failing = _worth_dividing(errors, sum(map(len, kept)) + len(errors), first)
         if part_quads is not None:
             part_quads, cell = cut_to_cells(part_quads, layout.anchors.cpu().numpy(), layout.scales.cpu().numpy())
