@@ -55,10 +55,11 @@ def text(words: str, texture: str) -> Any:
 def imported(path: Path) -> Any:
     """Under an empty that centres it, at a diagonal of 3."""
     group, name = IMPORTERS[path.suffix].split(".")
+    before = set(bpy.data.objects)
     getattr(getattr(bpy.ops, group), name)(filepath=str(path))
-    objects = bpy.context.selected_objects
+    objects = [obj for obj in bpy.context.scene.objects if obj not in before]
     bpy.context.view_layer.update()
-    meshes = [obj for obj in objects if obj.type == "MESH"]
+    meshes = [obj for obj in objects if obj.type == "MESH" and obj.visible_get()]
     corners = np.array([obj.matrix_world @ Vector(corner) for obj in meshes for corner in obj.bound_box])
     bpy.ops.object.empty_add()
     root, scale = bpy.context.object, 3 / np.linalg.norm(np.ptp(corners, axis=0))
@@ -122,6 +123,7 @@ def scores(sources: list[Any], set_input: Callable) -> list[float]:
 def main(archive: str, pairs: list[list[Path]]) -> None:
     bpy.ops.extensions.package_install_files(filepath=archive, repo="user_default", enable_on_install=True)
     addon, table = sys.modules["bl_ext.user_default.shape_tokens"], [" | ".join(COLUMNS), "---|" * 6 + "---"]
+    addon.preferences.preferences().kind, addon.preferences.preferences().python = "PYTHON", sys.executable
     cases: dict[str, Callable[[], list[Any]]] = {
         "gold Suzanne to a glass torus": gold_and_glass,
         '"AI" to "3D"': lambda: [text("AI", "ShaderNodeTexChecker"), text("3D", "ShaderNodeTexNoise")],

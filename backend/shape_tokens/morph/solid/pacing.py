@@ -28,7 +28,8 @@ def visible_change(start: Pose, end: Pose) -> np.ndarray:
         vertices = (lerp(start.vertices, end.vertices, share) - bounds.centre).astype(float) / pixel
         face, weights, depth = pcu.ray_mesh_intersection(vertices, np.ascontiguousarray(start.faces), origins, rays)
         hit, picture = np.isfinite(depth), np.zeros_like(rays)
-        picture[hit] = unit(np.einsum("nc,nci->ni", weights[hit], lerp(*normals, share)[start.faces[face[hit]]]))
+        at_corners = lerp(normals[0], normals[1], share)[start.faces[face[hit]]]
+        picture[hit] = unit(np.einsum("nc,nci->ni", weights[hit], at_corners))
         pictures.append(picture.reshape(len(VIEWS), side, side, 3))
     change = ndimage.gaussian_filter(pictures[1] - pictures[0], (0, BLUR, BLUR, 0))
     return np.linalg.norm(change, axis=3).sum((1, 2)) * pixel**2
