@@ -57,7 +57,7 @@ def imported(path: Path) -> Any:
     group, name = IMPORTERS[path.suffix].split(".")
     before = set(bpy.data.objects)
     getattr(getattr(bpy.ops, group), name)(filepath=str(path))
-    objects = [obj for obj in bpy.context.scene.objects if obj not in before]
+    objects = [obj for obj in bpy.data.objects if obj not in before]
     bpy.context.view_layer.update()
     meshes = [obj for obj in objects if obj.type == "MESH" and obj.visible_get()]
     corners = np.array([obj.matrix_world @ Vector(corner) for obj in meshes for corner in obj.bound_box])

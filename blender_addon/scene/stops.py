@@ -88,7 +88,7 @@ def _shapes(root: Root, children: dict[bpy.types.Object, Members]) -> Members:
 def _children() -> dict[bpy.types.Object, Members]:
     """`Object.children` searches the whole file each time."""
     children: dict[bpy.types.Object, Members] = {}
-    for obj in bpy.context.view_layer.objects:
+    for obj in bpy.data.objects:  # one that links two generations may be outside the view layer, as glTF's orphans are
         children.setdefault(obj.parent, []).append(obj)
     return children
 

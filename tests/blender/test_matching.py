@@ -64,6 +64,13 @@ def test_a_parent_with_its_children_is_one_stop():
     assert stops() == ["Empty", "Suzanne"]
 
 
+def test_a_stop_has_the_children_of_a_child_that_is_in_no_scene():
+    body, wheel, suzanne = row("cube", "cylinder", "monkey")
+    wheel.parent = bpy.data.objects.new("Orphan", None)
+    wheel.parent.parent = body
+    assert addon.scene.stops.members([body, suzanne]) == [[body, wheel], [suzanne]]
+
+
 def test_a_collection_is_one_stop_unless_its_objects_are_clicked_one_by_one():
     *parts, suzanne = row("cube", "cone", "monkey")
     truck = bpy.data.collections.new("Truck")
