@@ -24,7 +24,7 @@ from shape_tokens.morph.solid.joints import joined
 from shape_tokens.morph.solid.pacing import visible_change
 from shape_tokens.morph.solid.patches import Pose
 from shape_tokens.morph.solid.subdivision import subdivided, welded
-from shape_tokens.morph.solid.swaps import merged
+from shape_tokens.morph.solid.swaps import merged, zipped
 
 RED = np.array([[[255, 0, 0]]], np.uint8)
 
@@ -118,6 +118,15 @@ def test_the_rims_of_two_sheets_meet():
     one, other = (subdivided(welded(square(side)), 0.04) for side in (1, 1.3))
     for vertices in merged(Pose(*one[:2]), Pose(*other[:2])):
         assert np.ptp(vertices[np.abs(vertices[:, 1]) < 0.2, 0]) == pytest.approx(1.15, abs=0.05)
+
+
+def test_a_slit_is_drawn_shut():
+    half = subdivided(welded(square(1)), 0.04)
+    vertices = np.vstack([half.vertices + np.array([side * 0.53, 0, 0]) for side in (-1, 1)])
+    shut = zipped(Pose(vertices, np.vstack([half.faces, half.faces + len(half.vertices)])))
+    inner = (np.abs(vertices[:, 0]) < 0.031) & (np.abs(vertices[:, 1]) < 0.4)
+    assert inner.any() and np.abs(shut[inner, 0]).max() < 1e-6
+    np.testing.assert_array_equal(shut[np.abs(vertices[:, 0]) > 0.2], vertices[np.abs(vertices[:, 0]) > 0.2])
 
 
 def test_level_sets_take_the_winding_of_their_sheet():

@@ -7,7 +7,7 @@ and a bridge thins to a thread before it parts.
 import numpy as np
 
 from ...geometry.meshing.intersections import intersecting
-from ...geometry.meshing.topology import face_normals, marked
+from ...geometry.meshing.topology import face_normals, half_edges, marked, twins
 from ...geometry.neighbours import nearest
 from ...geometry.transforms import unit
 from .origins import Locator, clamped
@@ -25,6 +25,10 @@ FAR = 0.06  # what has moved further is squeezed into puckers, which are ironed 
 IRONING = (0.7, -0.72) * 8  # Taubin's smoothing, which does not shrink, and so does not open a hole again
 TANGLED = 0.002  # of the faces; fewer may cross, since those lie within threads and pinpricks
 RETREAT, RETREATS, RETREAT_RINGS = 0.15, 4, 8  # a share of their way that tangles go back, how often, and how widely
+SLIT, SLIT_CANDIDATES = 0.12, 48  # the widest gap between rims that is drawn shut, and the vertices searched across it
+ACROSS = (
+    -0.5
+)  # a cosine: the two sides of a slit run more opposite than this, and neither lies further behind the other
 BURIED = 0.08  # a face that is further than this from the surface that it would wrap is hidden within it
 EDGE_ON = 0.3  # the weight of a face that stands across that surface, as in a groove
 PROBE, RIM_WEIGHT = 0.08, 20  # how far a rim looks ahead, and its weight against the faces that it drags along
@@ -59,6 +63,23 @@ def trimmed(pose: Pose, to: Pose) -> np.ndarray:
         for cell in WRAPPING_CELLS:
             patch.move(*_with_rim(patch, to, np.zeros_like(patch.whole), patch.freedom.copy(), 1), 2 * cell)
     return patch.whole
+
+
+def zipped(pose: Pose) -> np.ndarray:
+    """The vertices of a source, with its slits drawn shut, since a closed level set has none."""
+    start, end = (ends[twins(pose.faces) == -1] for ends in half_edges(pose.faces))
+    if not len(start):
+        return pose.vertices
+    vertices, rim = pose.vertices.copy(), pose.vertices[start]
+    along = unit(vertices[end] - rim)
+    ahead = unit(np.cross(along, pose.vector_areas()[start]))
+    distance, index = nearest(rim, rim, SLIT_CANDIDATES)
+    gaps = rim[index] - rim[:, None]
+    gaps -= along[:, None] * np.einsum("nki,ni->nk", gaps, along)[..., None]
+    across = (distance < SLIT) & (np.einsum("nki,ni->nk", along[index], along) < ACROSS)
+    across &= np.einsum("nki,ni->nk", gaps, ahead) >= ACROSS * np.linalg.norm(gaps, axis=2)
+    vertices[start] += gaps[np.arange(len(rim)), across.argmax(1)] * across.any(1)[:, None] / 2
+    return vertices
 
 
 def _merge(pair: tuple[Patch, Patch]) -> None:

@@ -19,7 +19,7 @@ from .field import Blend
 from .level_set import level_set
 from .pacing import visible_change
 from .patches import Pose
-from .swaps import merged, trimmed, wrapped
+from .swaps import merged, trimmed, wrapped, zipped
 
 FIRST_TIMES, MORE_TIMES = (1 / 8, 7 / 8, 3 / 8, 5 / 8), 2  # of the level sets; more go where the surface changes most
 # A swap whose meshes could not meet gets a level set in its place, while there is room and its span is not too short.
@@ -130,7 +130,8 @@ def _met(poses: list[Pose], span: tuple[float, float], sheet: int | None) -> tup
         met = source.vertices, wrapped(level, source)
     else:
         level = level._replace(vertices=trimmed(level, source))
-        met = wrapped(source, level), level.vertices
+        source = source._replace(vertices=wrapped(source, level))
+        met = zipped(source) if _is_closed(level.faces) else source.vertices, level.vertices
     return met[:: 1 - 2 * side]
 
 
