@@ -25,9 +25,9 @@ WINDING_TOLERANCE = 0.015  # how much more disagreement the winding may have tha
 VISIBILITY_MAJORITY = 0.7  # above it, a patch counts as seen from one side only
 VISIBILITY_WEIGHT = 2.0  # of such a patch's link to the outside, in probes that agree
 LEAST_VISIBLE = 0.15  # of the area; less may be just the rim of a shallow dome, which shows its inside
-FACING_WEIGHT = 1.0  # of such a link where the scan model is sure which side the scanner was on
+FACING_WEIGHT = 0.15  # of such a link where the scan model is sure of the scanner's side: it is wrong all along a bore
 FLOOR_WEIGHT = 4.0  # of such a link on level ground, which the far rings of a sweep need more than their neighbours
-ROD_WEIGHT = 6.0  # of such a link where a token wraps a rod or a wall: no scanner sees into so narrow a bore or gap
+ROD_WEIGHT = 2.5  # of such a link where a token wraps a rod or a wall: no scanner sees into so narrow a bore or gap
 CENTRE_WEIGHT = 0.5  # of a loose piece of a place facing the middle of the scan, against its being convex
 
 
@@ -63,9 +63,9 @@ def orient(field: AnchoredField, surfels: Surfels, cell: Tensor, source: Tensor,
     points, areas = found.points[: len(token)].cpu().numpy(), field.tokens.areas.cpu().numpy()[token]
     probes, pixel = Probes(token, points @ upright, ours @ upright, areas), 2 * float(field.tokens.scales.quantile(0.8))
     sure = cloud.attributes.get("facing", np.zeros(len(cloud)))[surfel.cpu().numpy()].reshape(count, each)
-    facing = FACING_WEIGHT * (votes * sure**2).mean(1)
+    facing = (votes * sure**2).mean(1)
     rods = ROD_WEIGHT * ("facing" in cloud.attributes) * _wrapping(probes, count)
-    signs = orient_object(probes, agreement, facing + rods, pixel)
+    signs = orient_object(probes, agreement, FACING_WEIGHT * facing + rods, pixel)
     if "facing" in cloud.attributes:
         scan = cloud.transformed(upright.T)
         floor = find_floor(probes.points, unit(probes.normals) * signs[token, None], scan, 1.5 * pixel)
