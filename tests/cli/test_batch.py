@@ -114,6 +114,6 @@ def test_two_processes_share_a_folder_and_a_bad_file_stops_neither(made):
     command = "encode in -o out --tokens 1024"
     words = [*torchrun, "--nproc-per-node=2", "-m", "shape_tokens", *command.split()]
     run = subprocess.run(words, capture_output=True, text=True, timeout=300)
-    assert run.returncode == 1 and run.stderr.count("takes 2 of the 4 files") == 2, run.stderr
+    assert run.returncode == 1 and run.stderr.count("takes 2 of 4 files") == 2, run.stderr
     assert sorted(line.split()[0] for line in run.stdout.splitlines()) == ["in/b.ply", "in/d.ply"]
     assert made(command, status=1) == ""

@@ -202,3 +202,11 @@ def test_a_table_in_a_scanned_room_keeps_its_legs(model):
     mesh = model.mesh(model.encode(points, tokens=1500), points=10_000)
     nearest_leg = np.c_[np.tile([0.8, 0.7], (20, 1)), np.linspace(0.15, 0.6, 20)]
     assert np.mean(nearest(nearest_leg, mesh.vertices)[0] < 0.06) > 0.9
+
+
+def test_averaging_a_dense_noisy_scan_does_not_make_two_sheets_of_it(model, monkeypatch):
+    monkeypatch.setattr("shape_tokens.options.AUTOMATIC_SCAN_POINTS", 12_000)
+    monkeypatch.setattr("shape_tokens.model.scan.walls._two_peaked", lambda scores: True)  # as some samples are
+    points = np.random.default_rng(0).random((40_000, 3))
+    points[:, 2] = np.random.default_rng(1).normal(0, 0.005, len(points))
+    assert np.abs(model.decode(model.encode(points), points=2000).points[:, 2]).mean() < 0.001

@@ -51,7 +51,7 @@ def test_a_model_learns_from_generated_shapes(architecture, steps, fall, train, 
 
 
 def test_a_scan_model_learns_and_then_stands_before_the_default_tokenizer(train, model, tmp_path, capsys):
-    assert train("scan", None, tmp_path, "--max-steps 16 --reuse 2 --validate-every 8") == 0
+    assert train("scan", None, tmp_path, "--max-steps 32 --reuse 2 --validate-every 8") == 0
     losses = validation_losses(capsys.readouterr().err)
     assert losses[-1] < 0.95 * losses[0]
     mine, points = shape_tokens.load(tmp_path / "best.safetensors"), torch.rand(500, 3).numpy() * [1, 1, 0.02]

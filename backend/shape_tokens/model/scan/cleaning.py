@@ -46,13 +46,15 @@ def clean_scan(network: ScanNetwork, cloud: Cloud, most: int, progress: Progress
     beliefs = _judge(network, merged, stage(progress, 0, 0.9))
     inliers = _inliers(beliefs, merged)
     kept, beliefs = merged.take(inliers), beliefs.take(torch.from_numpy(inliers).to(network.device))
-    return Cleaned(_denoised(*_rearranged(kept, beliefs)).transformed(upright.T), inliers[group])
+    # The steps of a depth camera have two peaks as a thin wall has, and so do the means of groups within thick noise.
+    walls = "viewpoint" not in cloud.attributes and len(merged) == len(cloud)
+    return Cleaned(_denoised(*_rearranged(kept, beliefs, walls)).transformed(upright.T), inliers[group])
 
 
-def _rearranged(cloud: Cloud, beliefs: Beliefs) -> tuple[Cloud, Beliefs]:
+def _rearranged(cloud: Cloud, beliefs: Beliefs, walls: bool) -> tuple[Cloud, Beliefs]:
     """What takes a wider view than a patch's: the two faces of a thin wall, and the gaps between scan lines."""
     measured, (predicted, normals) = cloud.points.astype(np.float32), (part.cpu().numpy() for part in beliefs[:2])
-    if "viewpoint" not in cloud.attributes:  # a depth camera's steps have peaks too
+    if walls:
         parting = onto_faces(measured, predicted, normals)
         predicted = predicted + parting
         measured = np.where(parting.any(1, keepdims=True), predicted, measured)  # or the tokenizer would merge them
